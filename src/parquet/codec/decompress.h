@@ -1,0 +1,73 @@
+/* Decompression of Parquet pages and Avro blocks. No input is trusted. */
+#ifndef SIEVE_PARQUET_CODEC_DECOMPRESS_H
+#define SIEVE_PARQUET_CODEC_DECOMPRESS_H
+
+#include "base/host.h"
+
+/*
+ * Every buffer given to a function of this folder must be followed by so many spare bytes: they
+ * may be loaded after an input, and overwritten after an output.
+ */
+#define CODEC_PADDING 64
+
+/* Up to CODEC_LZ4_RAW these are Parquet's own numbers. */
+typedef enum Codec
+{
+	CODEC_UNCOMPRESSED = 0,
+	CODEC_SNAPPY = 1,
+	CODEC_GZIP = 2,
+	CODEC_LZO = 3, /* refused */
+	CODEC_BROTLI = 4,
+	CODEC_LZ4_HADOOP = 5,
+	CODEC_ZSTD = 6,
+	CODEC_LZ4_RAW = 7,
+	CODEC_DEFLATE = 1000, /* with no header, as in Avro */
+} Codec;
+
+/* The libraries' contexts and scratch space, made on first use. One serves a whole scan. */
+typedef struct Decompressor Decompressor;
+
+extern Decompressor *decompressor_create(const Allocator *allocator, Fault *fault);
+/* All its memory is the allocator's, so a host that frees in bulk need not call this. */
+extern void decompressor_destroy(Decompressor *decompressor);
+
+/* A page that is decompressed only as far as it is needed. Set the first five, zero the rest. */
+typedef struct CompressedPage
+{
+	Codec codec;
+	const uint8_t *input;
+	size_t input_size;
+	uint8_t *output;
+	size_t output_size; /* exact; any other size is FAULT_CORRUPT */
+	size_t consumed;
+	size_t produced; /* so many bytes of output are valid */
+} CompressedPage;
+
+/* Continues until at least min(wanted, output_size) bytes are produced. */
+extern bool decompress_prefix(Decompressor *decompressor, CompressedPage *page, size_t wanted,
+							  Fault *fault);
+
+/*
+ * Copies out chosen values of an array that starts at byte start of the page's output: value i is
+ * the width bytes at start + rows[i] * width. Rows ascend; one outside the page is FAULT_CORRUPT.
+ * When they are few this is faster than decompressing, and need not advance produced, so ask for
+ * all of a page's rows in one call.
+ */
+extern bool decompress_gather(Decompressor *decompressor, CompressedPage *page, size_t start,
+							  size_t width, const uint32_t *rows, size_t count, void *values,
+							  Fault *fault);
+
+/*
+ * For Snappy, deflate and zstd blocks of unknown size. The result, padded, is the caller's to
+ * release to the decompressor's allocator. More than limit bytes is FAULT_LIMIT.
+ */
+extern uint8_t *decompress_unsized(Decompressor *decompressor, Codec codec, const uint8_t *input,
+								   size_t input_size, size_t limit, size_t *output_size,
+								   Fault *fault);
+
+extern const char *codec_name(Codec codec);
+
+/* The CRC-32 of gzip, Parquet pages, Avro's Snappy blocks and deletion vectors. */
+extern uint32_t codec_crc32(const void *bytes, size_t size);
+
+#endif
