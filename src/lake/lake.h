@@ -1,0 +1,220 @@
+/*
+ * A path becomes a stream of splits. The path is a Parquet file, a directory, a glob, an Iceberg
+ * table's folder or one of its metadata files. Callers check the privilege to name it.
+ *
+ * Failures are raised as errors. Whatever a function returns or opens belongs to the memory
+ * context that was current, and is closed or unpinned when that is reset or deleted.
+ */
+#ifndef SIEVE_LAKE_LAKE_H
+#define SIEVE_LAKE_LAKE_H
+
+#include "postgres.h"
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "io/read_queue.h"
+
+struct ParquetFile;
+
+typedef enum LakeKind
+{
+	LAKE_FILE,
+	LAKE_DIRECTORY, /* or a glob */
+	LAKE_ICEBERG,
+} LakeKind;
+
+/* A foreign table's options. */
+typedef struct LakeOptions
+{
+	const char *path;
+	bool has_snapshot_id;
+	int64 snapshot_id;
+	bool has_snapshot_time;
+	TimestampTz snapshot_time;
+	bool allow_outside_paths;
+} LakeOptions;
+
+typedef struct LakeColumn
+{
+	const char *name; /* in the files: the column_name option, else the column's own name */
+	Oid type;
+	int32 typmod;
+} LakeColumn;
+
+extern void lake_init(void);
+
+/* Opening a table */
+
+/* One version of a table: a file's identity, or an Iceberg snapshot. */
+typedef struct LakeTable LakeTable;
+
+/* Tables opened with equal options in the same memory context are the same version. */
+extern LakeTable *lake_open(const LakeOptions *options);
+extern LakeKind lake_kind(const LakeTable *table);
+/* False unless it is an Iceberg table with a snapshot. */
+extern bool lake_snapshot_id(const LakeTable *table, int64 *snapshot_id);
+
+/* Flat bytes from which another process opens the same version, or fails. */
+#define LAKE_VERSION_SIZE 320
+extern void lake_save_version(const LakeTable *table, void *version);
+extern LakeTable *lake_open_version(const LakeOptions *options, const void *version);
+
+/* The column name that a name in a file infers: lower case, unique among taken, short enough. */
+extern char *lake_infer_name(const char *name, List *taken);
+
+typedef void (*LakeFileVisitor)(void *argument, const char *path, const struct ParquetFile *footer);
+
+/*
+ * Returns LakeColumns, with names as they are spelled at the source. For Iceberg they are the whole
+ * schema. Otherwise every file is visited in path order, and they are the Hive keys.
+ */
+extern List *lake_describe(LakeTable *table, LakeFileVisitor visit, void *argument);
+/* Visits every data file, whatever the kind of table. */
+extern void lake_visit_files(LakeTable *table, LakeFileVisitor visit, void *argument);
+
+/* Pruning */
+
+/* What is known of a column in some directory, manifest or file. */
+typedef struct LakeRange
+{
+	Oid type; /* of min and max, which are inclusive; text is ordered by its bytes */
+	bool may_be_null;
+	bool may_have_values; /* other than NULL and NaN */
+	bool may_be_nan;	  /* NaN is never within the bounds */
+	bool has_min;
+	bool has_max;
+	bool is_constant; /* every row holds min, or NULL if may_be_null is set */
+	Datum min;
+	Datum max;
+} LakeRange;
+
+/* The conditions of a scan. They may tighten as it runs. Callbacks may leave garbage behind. */
+typedef struct LakePruner
+{
+	/* Is there a condition on the column? No range is worked out for the others. */
+	bool (*restricts)(void *argument, int column);
+	/* May a row match? There is an entry for each column, NULL where nothing is known. */
+	bool (*may_match)(void *argument, const LakeRange *const *ranges);
+	/* Lists values of the type, one of which every matching row holds; -1 if unknown or many. */
+	int (*list_values)(void *argument, int column, Oid type, int limit, Datum **values);
+	void *argument;
+} LakePruner;
+
+typedef struct LakeEstimate
+{
+	double files;
+	double rows;
+	double bytes;
+	double surviving_fraction;		  /* of the files, after the pruner */
+	bool *is_partition_column;		  /* for each column: is it one value in each file? */
+	double *distinct_values;		  /* for each partition column; 0 if unknown */
+	const struct ParquetFile *footer; /* of the only file or a sampled one; may be NULL */
+} LakeEstimate;
+
+/* Looks at a small sample. The pruner may be NULL. */
+extern LakeEstimate lake_estimate(LakeTable *table, const LakeColumn *columns, int column_count,
+								  const LakePruner *pruner);
+
+/* Scanning */
+
+/* How a nested Iceberg field appears in jsonb, since fields are renamed, dropped and added. */
+typedef struct LakeNestedField
+{
+	const char *name; /* in UTF-8; NULL when the field has been dropped */
+	int added_count;  /* fields of this struct that the file lacks */
+	const char **added_names;
+	const char **added_json;
+} LakeNestedField;
+
+/* Where one file has a column. */
+typedef struct LakeSource
+{
+	int field; /* position among the top-level fields of the file's schema; -1 for a constant */
+	Oid type;  /* of the constant; the caller casts it if the column's type is another */
+	Datum value;
+	bool is_null;
+} LakeSource;
+
+/* An open data file. It stays the same struct, at one address, while any split of it is held. */
+typedef struct LakeFile
+{
+	uint64 serial;	 /* never the same for two files of a scan */
+	ReadFile handle; /* the name is its path */
+	uint64 size;
+	const uint8 *bytes; /* all of a small file, padded; its descriptor is then -1. Else NULL */
+	const struct ParquetFile *footer;
+	const LakeSource *sources;	   /* for each column */
+	const LakeNestedField *nested; /* for each node of the file's schema; NULL to keep its names */
+} LakeFile;
+
+typedef struct LakeSplit
+{
+	LakeFile *file;
+	int row_group;
+} LakeSplit;
+
+typedef struct LakeCounters
+{
+	int64 files_total; /* seen in a listing or a manifest, or counted in a skipped manifest */
+	int64 files_read;
+	int64 row_groups_total; /* in the files read */
+	int64 bytes_read;		/* of data files: footers and small files */
+	int64 directories_read;
+	int64 directories_skipped;
+	int64 manifests_read;
+	int64 manifests_skipped;
+	int64 delete_files_read;
+} LakeCounters;
+
+typedef struct LakeScanOptions
+{
+	const LakeColumn *columns; /* those that the scan needs, in any order; may be none */
+	int column_count;
+	int filename_column;	  /* which of them holds the file's path; -1 for none */
+	const LakePruner *pruner; /* may be NULL */
+	double sample_fraction;	  /* of the files, for ANALYZE; 0 or 1 for all */
+} LakeScanOptions;
+
+typedef struct LakeScan LakeScan;
+
+/* Reads nothing yet. The options are copied, but not what they point to. */
+extern LakeScan *lake_scan_begin(LakeTable *table, const LakeScanOptions *options);
+
+/*
+ * Claims a row group that is not empty. With wait, false means that this process has no more to
+ * do. Without it, for reading ahead, false means only that none is ready or enough files are open.
+ */
+extern bool lake_scan_next(LakeScan *scan, bool wait, LakeSplit *split);
+
+/*
+ * Bit i is set when row i of the row group is deleted; NULL when none is. It may read delete files
+ * and key columns, so ask only about row groups that survive pruning. Lasts until the next call.
+ */
+extern const uint64 *lake_split_deleted_rows(LakeScan *scan, const LakeSplit *split);
+
+/* Release its reads first. Raises an error if the file changed while it was read. */
+extern void lake_split_release(LakeScan *scan, const LakeSplit *split);
+
+/* Call when a runtime filter arrives, so that list_values() is asked again. */
+extern void lake_scan_conditions_changed(LakeScan *scan);
+
+/* What this process has counted since the last call. */
+extern LakeCounters lake_scan_take_counters(LakeScan *scan);
+/* How metadata is read, which is all there is to read of small files. */
+extern ReadMethod lake_scan_read_method(LakeScan *scan);
+
+/*
+ * Stops pending reads and leaves shared memory alone; splits still held become invalid. For Shutdown,
+ * ReScan and End alike, and may be repeated. The next lake_scan_next() starts over.
+ */
+extern void lake_scan_stop(LakeScan *scan);
+
+/* Parallel scans. The area starts with lake_save_version()'s bytes, for a worker to open. */
+extern Size lake_shared_size(const LakeTable *table);
+/* In the leader, for InitializeDSM and ReInitializeDSM. */
+extern void lake_shared_initialize(const LakeTable *table, void *shared);
+/* In every process, the leader too, before the first lake_scan_next(). Survives a stop. */
+extern void lake_scan_attach(LakeScan *scan, void *shared);
+
+#endif
