@@ -1,0 +1,28 @@
+/* Every difference between the PostgreSQL versions we support. */
+#ifndef SIEVE_BASE_COMPAT_H
+#define SIEVE_BASE_COMPAT_H
+
+#include "postgres.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "pg_sieve supports PostgreSQL 15 to 18"
+#endif
+
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+/* Join types that a version lacks compare equal to nothing. */
+#if PG_VERSION_NUM < 160000
+#define JOIN_RIGHT_ANTI ((JoinType) 100)
+#endif
+#if PG_VERSION_NUM < 180000
+#define JOIN_RIGHT_SEMI ((JoinType) 101)
+#endif
+
+#endif

@@ -1,0 +1,45 @@
+/* Loads the extension, and runs its passes over each finished plan. */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "optimizer/planner.h"
+#include "utils/guc.h"
+
+#include "base/settings.h"
+#include "plan/nodes.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+static planner_hook_type next_planner_hook;
+
+/* EvalPlanQual reruns parts of a plan on single rows, which our nodes are not made for. */
+static bool
+may_recheck_rows(const PlannedStmt *statement)
+{
+	return (statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT) ||
+		   statement->hasModifyingCTE || statement->rowMarks != NIL;
+}
+
+static PlannedStmt *
+plan_statement(Query *parse, const char *text, int cursor_options, ParamListInfo parameters)
+{
+	PlannedStmt *statement = (next_planner_hook != NULL ? next_planner_hook : standard_planner)(
+		parse, text, cursor_options, parameters);
+
+	if (may_recheck_rows(statement))
+		return statement;
+
+	return statement;
+}
+
+void
+_PG_init(void)
+{
+	settings_init();
+	MarkGUCPrefixReserved("sieve");
+
+	next_planner_hook = planner_hook;
+	planner_hook = plan_statement;
+}
