@@ -1,0 +1,37 @@
+EXTENSION = pg_sieve
+EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_sieve.control)
+
+MODULE_big = pg_sieve
+OBJS = $(patsubst %.c,%.o,$(sort $(shell find src -name '*.c')))
+DATA_built = pg_sieve--$(EXTVERSION).sql
+EXTRA_CLEAN = $(OBJS:.o=.d) build
+
+PG_CPPFLAGS = -Isrc -DPG_SIEVE_VERSION='"$(EXTVERSION)"'
+PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement -fno-semantic-interposition -MMD -MP
+SHLIB_LINK = -Wl,-Bsymbolic -luring -lzstd -llz4 -ldeflate -lbrotlidec -lm
+
+REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+
+# Nothing here gains from being inlined by the JIT, and bitcode would make clang a requirement.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+-include $(PGXS)
+
+ifeq ($(wildcard $(PGXS)),)
+all install installcheck:
+	$(error PostgreSQL's development files are missing: run test/packages, or set PG_CONFIG)
+endif
+
+$(DATA_built): src/schema.sql $(sort $(wildcard src/*/*.sql))
+	cat $^ > $@
+
+# Objects are rebuilt when a header, the server or a flag changes.
+-include $(OBJS:.o=.d)
+$(OBJS): build/flags
+build/flags: export BUILD_FLAGS = $(PGXS) $(filter-out ccache,$(CC)) $(CFLAGS) $(CPPFLAGS)
+build/flags: FORCE
+	@mkdir -p build; echo "$$BUILD_FLAGS" | cmp -s - $@ || echo "$$BUILD_FLAGS" > $@
+FORCE:
