@@ -7,8 +7,8 @@ DATA_built = pg_sieve--$(EXTVERSION).sql
 EXTRA_CLEAN = $(OBJS:.o=.d) build
 
 PG_CPPFLAGS = -Isrc -DPG_SIEVE_VERSION='"$(EXTVERSION)"'
-PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement -fno-semantic-interposition -MMD -MP
-SHLIB_LINK = -Wl,-Bsymbolic -luring -lzstd -llz4 -ldeflate -lbrotlidec -lm
+PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement -MMD -MP
+SHLIB_LINK = -luring -lzstd -llz4 -ldeflate -lbrotlidec -lm
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
@@ -23,6 +23,11 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
 all install installcheck:
 	$(error PostgreSQL's development files are missing: run test/packages, or set PG_CONFIG)
+endif
+
+# From version 16 on, PGXS hides a library's private symbols by itself.
+ifeq ($(MAJORVERSION),15)
+override CFLAGS += -fvisibility=hidden '-DPGDLLEXPORT=__attribute__((visibility("default")))'
 endif
 
 $(DATA_built): src/schema.sql $(sort $(wildcard src/*/*.sql))

@@ -41,7 +41,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     answer text[];
 BEGIN
-    EXECUTE format('SELECT ARRAY(SELECT r::text COLLATE "C" FROM (%s) AS r ORDER BY 1)', query)
+    EXECUTE format('SELECT ARRAY(SELECT ROW(q.*)::text COLLATE "C" FROM (%s) AS q ORDER BY 1)',
+                   query)
     INTO answer;
     RETURN answer;
 END $$;

@@ -81,10 +81,15 @@ remove_server() {
 
 # The server's user may be unable to read the checkout, so tests get a copy of its data files.
 regress() {
+	local name names=setup
+	for name; do
+		[ "$name" = setup ] || names+=" $name"
+		touch "expected/$name.out"
+	done
 	mkdir -p "$server_dir/regress" "$server_dir/data"
 	if [ -d test/data ]; then cp -r test/data/. "$server_dir/data"; fi
 	chmod -R a+rX "$server_dir/data"
-	SIEVE_TEST_DATA=$server_dir/data make -s installcheck ${1:+REGRESS="setup $*"} \
+	SIEVE_TEST_DATA=$server_dir/data make -s installcheck ${1:+REGRESS="$names"} \
 		EXTRA_REGRESS_OPTS="--outputdir=$server_dir/regress" ||
 		{ head -n 200 "$server_dir/regress/regression.diffs" && return 1; }
 }
