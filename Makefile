@@ -39,4 +39,4 @@ $(OBJS): build/flags
 build/flags: export BUILD_FLAGS = $(PGXS) $(filter-out ccache,$(CC)) $(CFLAGS) $(CPPFLAGS)
 build/flags: FORCE
 	@mkdir -p build; echo "$$BUILD_FLAGS" | cmp -s - $@ || echo "$$BUILD_FLAGS" > $@
-FORCE:
+.PHONY: FORCE

@@ -4,13 +4,23 @@
 export PG_CONFIG=${PG_CONFIG:-pg_config}
 bindir=$("$PG_CONFIG" --bindir)
 major=$("$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
-server_dir=${SIEVE_SERVER_DIR:-/tmp/pg_sieve-$major-$(pwd | cksum | cut -d' ' -f1)}
-tree=$server_dir/tree
 
-# The caller's own connection settings must never lead a test to another server.
-unset PGHOSTADDR PGSERVICE PGDATABASE PGOPTIONS
-export PGHOST=$server_dir/run PGPORT=5432 PGUSER=postgres PGDATA=$server_dir/run/data
-export SIEVE_BINDIR=$bindir SIEVE_POSTGRES=$tree$bindir/postgres
+use_server() {
+	server_dir=$1
+	tree=$server_dir/tree
+	# The caller's own connection settings must never lead a test to another server.
+	unset PGHOSTADDR PGSERVICE PGDATABASE PGOPTIONS
+	export PGHOST=$server_dir/run PGPORT=5432 PGUSER=postgres PGDATA=$server_dir/run/data
+	export SIEVE_BINDIR=$bindir SIEVE_POSTGRES=$tree$bindir/postgres
+}
+
+use_checkout_server() {
+	use_server "${SIEVE_SERVER_DIR:-/tmp/pg_sieve-$major-$(pwd | cksum | cut -d' ' -f1)}"
+}
+
+use_throwaway_server() {
+	use_server "$(mktemp -d /tmp/pg_sieve-XXXXXX)"
+}
 
 as_server_user() {
 	if [ "$(id -u)" = 0 ]; then
@@ -92,4 +102,11 @@ regress() {
 	SIEVE_TEST_DATA=$server_dir/data make -s installcheck ${1:+REGRESS="$names"} \
 		EXTRA_REGRESS_OPTS="--outputdir=$server_dir/regress" ||
 		{ head -n 200 "$server_dir/regress/regression.diffs" && return 1; }
+}
+
+# CI's environment, which has every package, comes before the system's Python.
+python() {
+	local interpreter=${PYTHON:-/opt/pg_sieve/python/bin/python}
+	command -v "$interpreter" >/dev/null || interpreter=python3
+	PYTHONPATH=$PWD/test/suites PYTHONUNBUFFERED=1 "$interpreter" "$@"
 }

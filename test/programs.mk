@@ -1,0 +1,49 @@
+# Programs that run without a server, linked with the sources that know nothing of PostgreSQL.
+#
+#   build/test/test_NAME       test/unit/test_NAME.c, under ASan and UBSan
+#   build/test/fuzz_NAME       test/fuzz/fuzz_NAME.c with the seeded driver, likewise
+#   build/libfuzzer/fuzz_NAME  the same target under libFuzzer
+#   build/bench/bench_NAME     test/bench/bench_NAME.c, optimised as the extension is
+
+CCACHE := $(shell command -v ccache)
+export CCACHE_BASEDIR = $(CURDIR)
+export CCACHE_NOHASHDIR = 1
+
+LAKE_PARSERS := $(shell for file in $$(find src -path 'src/lake/*.c'); do \
+	gcc -MM -MG -Isrc $$file | grep -q postgres.h || echo $$file; done)
+SOURCES := $(shell find src -regex 'src/\(filter\|io\|parquet\)/.*\.c') $(LAKE_PARSERS) \
+	$(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
+FLAGS = -std=gnu11 -g -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing -fwrapv \
+	-fno-omit-frame-pointer -D_GNU_SOURCE -Isrc -Itest/unit -Itest/fuzz -MMD -MP $(COPT)
+SANITIZE = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+LIBRARIES = -luring -lzstd -llz4 -ldeflate -lbrotlidec -lbrotlienc -lsnappy -lz -lm -lpthread
+
+test_CC = gcc $(SANITIZE)
+libfuzzer_CC = clang $(SANITIZE) -fsanitize=fuzzer-no-link
+bench_CC = gcc -O2
+
+define variant
+build/$1/%.o: %.c
+	@mkdir -p $$(@D)
+	$(CCACHE) $($1_CC) $(FLAGS) -c $$< -o $$@
+build/$1/library.a: $(SOURCES:%.c=build/$1/%.o)
+	rm -f $$@ && ar qcs $$@ $$^
+endef
+$(foreach name,test libfuzzer bench,$(eval $(call variant,$(name))))
+
+build/test/test_%: build/test/test/unit/test_%.o build/test/library.a
+	$(test_CC) $^ $(LIBRARIES) -o $@
+
+build/test/fuzz_%: build/test/test/fuzz/fuzz_%.o build/test/test/fuzz/driver.o build/test/library.a
+	$(test_CC) $^ $(LIBRARIES) -o $@
+
+# libFuzzer takes its corpus from files, so nothing calls the target's fuzz_seeds.
+build/libfuzzer/fuzz_%: build/libfuzzer/test/fuzz/fuzz_%.o build/libfuzzer/library.a
+	$(libfuzzer_CC) -fsanitize=fuzzer $^ $(LIBRARIES) \
+		-Wl,--defsym=fuzz_add_seed=0,--defsym=fuzz_add_seed_files=0 -o $@
+
+build/bench/bench_%: build/bench/test/bench/bench_%.o build/bench/library.a
+	$(bench_CC) $^ $(LIBRARIES) -o $@
+
+.SECONDARY:
+-include $(shell find build -name '*.d' 2>/dev/null)
