@@ -14,8 +14,12 @@ use_server() {
 	export SIEVE_BINDIR=$bindir SIEVE_POSTGRES=$tree$bindir/postgres
 }
 
+checkout_id() {
+	pwd | cksum | cut -d' ' -f1
+}
+
 use_checkout_server() {
-	use_server "${SIEVE_SERVER_DIR:-/tmp/pg_sieve-$major-$(pwd | cksum | cut -d' ' -f1)}"
+	use_server "${SIEVE_SERVER_DIR:-/tmp/pg_sieve-$major-$(checkout_id)}"
 }
 
 use_throwaway_server() {
@@ -60,8 +64,7 @@ stage() {
 
 create_cluster() {
 	install -d -m 700 "$PGHOST"
-	touch "$server_dir/server.log"
-	if [ "$(id -u)" = 0 ]; then chown nobody "$PGHOST" "$server_dir/server.log"; fi
+	if [ "$(id -u)" = 0 ]; then chown nobody "$PGHOST"; fi
 	as_server_user "$bindir/initdb" --no-sync --auth=trust --username=postgres --encoding=UTF8 \
 		--locale=C.UTF-8 >/dev/null
 	cat test/server.conf >>"$PGDATA/postgresql.conf"
@@ -73,7 +76,7 @@ start_cluster() {
 	[ -d "$PGDATA" ] || create_cluster
 	stop_cluster
 	as_server_user "$bindir/pg_ctl" start --silent -p "$SIEVE_POSTGRES" -o "$options" \
-		-l "$server_dir/server.log" || { tail -n 20 "$server_dir/server.log" >&2 && return 1; }
+		-l "$PGHOST/server.log" || { tail -n 20 "$PGHOST/server.log" >&2 && return 1; }
 }
 
 stop_cluster() {
@@ -85,7 +88,7 @@ stop_cluster() {
 
 remove_server() {
 	stop_cluster
-	rm -rf "${server_dir:?}"/{tree,run,regress,data,server.log}
+	rm -rf "${server_dir:?}"/{tree,run,regress,data}
 	rmdir "$server_dir" 2>/dev/null || true
 }
 

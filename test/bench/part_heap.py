@@ -1,0 +1,30 @@
+"""The workload on heap tables, against stock PostgreSQL."""
+
+import workload
+from measure import Bench, Engine, Table, group_means, ratio
+
+
+def engines(bench: Bench, scale: int, schemas: str) -> dict[str, Engine]:
+    return {
+        "stock": workload.session_on(bench, scale, schemas, {"sieve.enabled": "off"}).rows,
+        "pg_sieve": workload.session_on(bench, scale, schemas).rows,
+    }
+
+
+def add(table: Table, name: str, row: dict[str, float]) -> None:
+    table.add(name, *row.values(), ratio(row["stock"], row["pg_sieve"]))
+
+
+def run(bench: Bench) -> list[Table]:
+    scale = bench.options.scale or 1
+    workload.database(bench, scale, heap=True).close()
+    contenders = engines(bench, scale, "heap")
+    table = Table(f"Scale {scale}, milliseconds.", ["Query", *contenders, "Speed-up"])
+    times = {}
+    for name, sql in (workload.queries(bench) | workload.queries(bench, "top_n.sql")).items():
+        times[name] = bench.compare(sql, contenders)
+        add(table, name, times[name])
+    bench.means["heap"] = group_means(times)
+    for group, row in bench.means["heap"].items():
+        add(table, f"**{group}**", row)
+    return [table]
