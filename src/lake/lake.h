@@ -14,8 +14,7 @@
 #include "nodes/pg_list.h"
 
 #include "io/read_queue.h"
-
-struct ParquetFile;
+#include "parquet/metadata.h"
 
 typedef enum LakeKind
 {
@@ -63,7 +62,7 @@ extern LakeTable *lake_open_version(const LakeOptions *options, const void *vers
 /* The column name that a name in a file infers: lower case, unique among taken, short enough. */
 extern char *lake_infer_name(const char *name, List *taken);
 
-typedef void (*LakeFileVisitor)(void *argument, const char *path, const struct ParquetFile *footer);
+typedef void (*LakeFileVisitor)(void *argument, const char *path, const ParquetMetadata *footer);
 
 /*
  * Returns LakeColumns, with names as they are spelled at the source. For Iceberg they are the whole
@@ -79,6 +78,7 @@ extern void lake_visit_files(LakeTable *table, LakeFileVisitor visit, void *argu
 typedef struct LakeRange
 {
 	Oid type; /* of min and max, which are inclusive; text is ordered by its bytes */
+	int32 typmod;
 	bool may_be_null;
 	bool may_have_values; /* other than NULL and NaN */
 	bool may_be_nan;	  /* NaN is never within the bounds */
@@ -97,7 +97,8 @@ typedef struct LakePruner
 	/* May a row match? There is an entry for each column, NULL where nothing is known. */
 	bool (*may_match)(void *argument, const LakeRange *const *ranges);
 	/* Lists values of the type, one of which every matching row holds; -1 if unknown or many. */
-	int (*list_values)(void *argument, int column, Oid type, int limit, Datum **values);
+	int (*list_values)(void *argument, int column, Oid type, int32 typmod, int limit,
+					   Datum **values);
 	void *argument;
 } LakePruner;
 
@@ -106,10 +107,10 @@ typedef struct LakeEstimate
 	double files;
 	double rows;
 	double bytes;
-	double surviving_fraction;		  /* of the files, after the pruner */
-	bool *is_partition_column;		  /* for each column: is it one value in each file? */
-	double *distinct_values;		  /* for each partition column; 0 if unknown */
-	const struct ParquetFile *footer; /* of the only file or a sampled one; may be NULL */
+	double surviving_fraction;	   /* of the files, after the pruner */
+	bool *is_partition_column;	   /* for each column: is it one value in each file? */
+	double *distinct_values;	   /* for each partition column; 0 if unknown */
+	const ParquetMetadata *footer; /* of the only file or a sampled one; may be NULL */
 } LakeEstimate;
 
 /* Looks at a small sample. The pruner may be NULL. */
@@ -131,7 +132,12 @@ typedef struct LakeNestedField
 typedef struct LakeSource
 {
 	int field; /* position among the top-level fields of the file's schema; -1 for a constant */
-	Oid type;  /* of the constant; the caller casts it if the column's type is another */
+
+	/*
+	 * The constant's type, which the caller casts if the column's is another. For a field, the type
+	 * that an Iceberg schema gives it, which overrules the file's annotation; else InvalidOid.
+	 */
+	Oid type;
 	Datum value;
 	bool is_null;
 } LakeSource;
@@ -143,10 +149,12 @@ typedef struct LakeFile
 	ReadFile handle; /* the name is its path */
 	uint64 size;
 	const uint8 *bytes; /* all of a small file, padded; its descriptor is then -1. Else NULL */
-	const struct ParquetFile *footer;
-	const LakeSource *sources;	   /* for each column */
-	const LakeNestedField *nested; /* for each node of the file's schema; NULL to keep its names */
+	const ParquetMetadata *footer;
+	const LakeSource *sources; /* for each column */
 } LakeFile;
+
+/* NULL when a field below the top level appears just as the file has it. */
+extern const LakeNestedField *lake_nested_field(const LakeFile *file, const ParquetField *field);
 
 typedef struct LakeSplit
 {
@@ -189,11 +197,15 @@ extern bool lake_scan_next(LakeScan *scan, bool wait, LakeSplit *split);
 
 /*
  * Bit i is set when row i of the row group is deleted; NULL when none is. It may read delete files
- * and key columns, so ask only about row groups that survive pruning. Lasts until the next call.
+ * and key columns, so ask only about row groups that survive pruning. It lasts as long as the
+ * split.
  */
 extern const uint64 *lake_split_deleted_rows(LakeScan *scan, const LakeSplit *split);
 
-/* Release its reads first. Raises an error if the file changed while it was read. */
+/* Raises an error if the file has changed. Call it before returning rows that were just read. */
+extern void lake_file_verify(const LakeFile *file);
+
+/* Release its reads first. */
 extern void lake_split_release(LakeScan *scan, const LakeSplit *split);
 
 /* Call when a runtime filter arrives, so that list_values() is asked again. */
@@ -205,8 +217,8 @@ extern LakeCounters lake_scan_take_counters(LakeScan *scan);
 extern ReadMethod lake_scan_read_method(LakeScan *scan);
 
 /*
- * Stops pending reads and leaves shared memory alone; splits still held become invalid. For Shutdown,
- * ReScan and End alike, and may be repeated. The next lake_scan_next() starts over.
+ * Stops pending reads and leaves shared memory alone; splits still held become invalid. For
+ * Shutdown, ReScan and End alike, and may be repeated. The next lake_scan_next() starts over.
  */
 extern void lake_scan_stop(LakeScan *scan);
 
