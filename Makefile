@@ -12,12 +12,14 @@ SHLIB_LINK = -luring -lzstd -llz4 -ldeflate -lbrotlidec -lm
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test/isolation --load-extension=pg_sieve
 
 # Nothing here gains from being inlined by the JIT, and bitcode would make clang a requirement.
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 -include $(PGXS)
 
 ifeq ($(wildcard $(PGXS)),)
@@ -40,3 +42,22 @@ build/flags: export BUILD_FLAGS = $(PGXS) $(filter-out ccache,$(CC)) $(CFLAGS) $
 build/flags: FORCE
 	@mkdir -p build; echo "$$BUILD_FLAGS" | cmp -s - $@ || echo "$$BUILD_FLAGS" > $@
 .PHONY: FORCE
+
+installcheck: export SIEVE_TEST_DATA ?= $(shell test/server data)
+
+# The scripts behind these targets install missing packages, then run make again.
+.PHONY: demo test lint bench deb dist
+demo test lint bench deb dist: export PG_CONFIG := $(PG_CONFIG)
+demo test lint bench deb dist: export JOBS ?= $(shell nproc)
+demo:
+	@test/packages && test/demo/run
+test:
+	@test/packages && test/run
+lint:
+	@test/packages lint python && test/lint/run
+bench:
+	@test/packages python && test/bench/run
+deb:
+	@test/packages deb && test/package/deb
+dist:
+	@test/package/dist

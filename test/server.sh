@@ -4,6 +4,12 @@
 export PG_CONFIG=${PG_CONFIG:-pg_config}
 bindir=$("$PG_CONFIG" --bindir)
 major=$("$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/')
+jobs=${JOBS:-1}
+
+# The server may run as another user, who must be able to read what is staged.
+umask 022
+# These scripts call make with their own arguments, whichever make called them.
+unset MAKEFLAGS MAKELEVEL
 
 use_server() {
 	server_dir=$1
@@ -11,7 +17,7 @@ use_server() {
 	# The caller's own connection settings must never lead a test to another server.
 	unset PGHOSTADDR PGSERVICE PGDATABASE PGOPTIONS
 	export PGHOST=$server_dir/run PGPORT=5432 PGUSER=postgres PGDATA=$server_dir/run/data
-	export SIEVE_BINDIR=$bindir SIEVE_POSTGRES=$tree$bindir/postgres
+	export SIEVE_BINDIR=$bindir SIEVE_POSTGRES=$tree/launch
 }
 
 checkout_id() {
@@ -45,21 +51,41 @@ link_server_tree() {
 	done
 	find "$tree" -name 'pg_sieve[.-]*' ! -type d -delete
 	mkdir -p "$tree$bindir"
-	cp "$bindir/postgres" "$SIEVE_POSTGRES"
+	cp "$bindir/postgres" "$tree$bindir"
 }
 
 make_server_dir() {
 	mkdir -p "$server_dir"
 	[ -O "$server_dir" ] || { echo "$server_dir belongs to another user" >&2 && return 1; }
 	chmod 755 "$server_dir"
-	[ -x "$SIEVE_POSTGRES" ] || (umask 022 && link_server_tree)
+}
+
+# What pg_ctl starts: the private server, under the tool that SIEVE_CHECKER names.
+write_launcher() {
+	local prefix=
+	case ${SIEVE_CHECKER:-} in
+	sanitizers)
+		prefix="env LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
+		prefix+=" ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0"
+		prefix+=" UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1"
+		;;
+	valgrind) prefix="valgrind --quiet --leak-check=no --error-markers=VALGRIND,END" ;;
+	esac
+	printf '#!/bin/sh\nexec %s %s "$@"\n' "$prefix" "$tree$bindir/postgres" >"$SIEVE_POSTGRES"
+	chmod 755 "$SIEVE_POSTGRES"
 }
 
 stage() {
-	local compiler=${CC:-gcc}
+	local compiler=${CC:-gcc} flags=${COPT:-}
 	if command -v ccache >/dev/null; then compiler="ccache $compiler"; fi
-	make_server_dir &&
-		CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 make -s install CC="$compiler" DESTDIR="$tree"
+	if [ "${SIEVE_CHECKER:-}" = sanitizers ]; then
+		flags+=" -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+	fi
+	make_server_dir || return
+	[ -x "$tree$bindir/postgres" ] || link_server_tree
+	write_launcher
+	CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 make -s -j"$jobs" install CC="$compiler" COPT="$flags" \
+		DESTDIR="$tree"
 }
 
 create_cluster() {
@@ -93,23 +119,33 @@ remove_server() {
 }
 
 # The server's user may be unable to read the checkout, so tests get a copy of its data files.
+copy_test_data() {
+	make_server_dir
+	rm -rf "$server_dir/data"
+	cp -r test/data "$server_dir/data"
+	chmod -R a+rX "$server_dir/data"
+}
+
+# Runs the named tests of sql/, or all of them and the isolation tests.
 regress() {
-	local name names=setup
+	local name names=setup only=()
 	for name; do
 		[ "$name" = setup ] || names+=" $name"
 		touch "expected/$name.out"
+		only=(REGRESS="$names" ISOLATION=)
 	done
-	mkdir -p "$server_dir/regress" "$server_dir/data"
-	if [ -d test/data ]; then cp -r test/data/. "$server_dir/data"; fi
-	chmod -R a+rX "$server_dir/data"
-	SIEVE_TEST_DATA=$server_dir/data make -s installcheck ${1:+REGRESS="$names"} \
+	copy_test_data
+	mkdir -p "$server_dir/regress"
+	SIEVE_TEST_DATA=$server_dir/data make -s installcheck "${only[@]}" \
 		EXTRA_REGRESS_OPTS="--outputdir=$server_dir/regress" ||
 		{ head -n 200 "$server_dir/regress/regression.diffs" && return 1; }
 }
 
-# CI's environment, which has every package, comes before the system's Python.
+# The first interpreter that can talk to the server, or else any, to report suites as skipped.
 python() {
-	local interpreter=${PYTHON:-/opt/pg_sieve/python/bin/python}
-	command -v "$interpreter" >/dev/null || interpreter=python3
+	local interpreter
+	for interpreter in ${PYTHON:-/opt/pg_sieve/python/bin/python /usr/bin/python3 python3}; do
+		if "$interpreter" -c 'import psycopg' 2>/dev/null; then break; fi
+	done
 	PYTHONPATH=$PWD/test/suites PYTHONUNBUFFERED=1 "$interpreter" "$@"
 }

@@ -1,0 +1,27 @@
+\set ECHO queries
+CREATE EXTENSION pg_sieve;
+SELECT sieve.attach('sales', :'sample');
+ANALYZE sales;
+\set ECHO none
+\ir tables.sql
+
+\set query 'SELECT p.brand, sum(s.revenue) AS revenue\n'
+\set query :query 'FROM sales s JOIN product p USING (product_id) JOIN calendar k ON k.day = s.sold_on\n'
+\set query :query 'WHERE p.category = ''category-7'' AND k.year = 2023 GROUP BY 1 ORDER BY 1'
+
+\echo
+\echo :query;
+\echo
+EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) :query;
+
+\echo With filters off:
+SET sieve.enabled = off;
+\timing on
+:query;
+\timing off
+
+\echo
+\echo With filters on:
+SET sieve.enabled = on;
+\timing on
+:query;
