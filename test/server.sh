@@ -122,7 +122,8 @@ remove_server() {
 copy_test_data() {
 	make_server_dir
 	rm -rf "$server_dir/data"
-	cp -r test/data "$server_dir/data"
+	mkdir "$server_dir/data"
+	if [ -d test/data ]; then cp -r test/data "$server_dir"; fi
 	chmod -R a+rX "$server_dir/data"
 }
 

@@ -6,7 +6,7 @@ import argparse
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,7 +28,7 @@ class Bench:
     def compare(
         self,
         sql: str,
-        engines: dict[str, Engine],
+        engines: Mapping[str, Engine],
         before: Callable[[], None] = lambda: None,
         same: Callable[[list[Row]], object] = Counter,
     ) -> dict[str, float]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import duckdb
 import pyarrow.parquet
+
 from harness import Session
 from measure import Bench, Engine
 

@@ -13,7 +13,11 @@ def allowed_includes() -> dict[str, set[str]]:
     """For each row that starts with `src/NAME`, the `folders` and "PostgreSQL" in its last cell."""
     rows = re.findall(r"^\| `src/(\w+)` \|.*\|([^|]*)\|$", PAGE.read_text(), re.M)
     return {
-        folder: {folder, *re.findall(r"`(?:src/)?([\w/.]+)`", cell), *re.findall("PostgreSQL", cell)}
+        folder: {
+            folder,
+            *re.findall(r"`(?:src/)?([\w/.]+)`", cell),
+            *re.findall("PostgreSQL", cell),
+        }
         for folder, cell in rows
     }
 
