@@ -1,0 +1,100 @@
+#include "io/buffer_pool.h"
+
+#define MAX_IDLE_BUFFERS 64
+#define MAX_IDLE_BYTES ((size_t) 32 << 20)
+#define SMALLEST_BUFFER ((size_t) 4096)
+
+typedef struct Buffer
+{
+	size_t capacity;
+	uint64_t bytes[];
+} Buffer;
+
+struct BufferPool
+{
+	Allocator allocator;
+	size_t idle_bytes;
+	int idle_count;
+	Buffer *idle[MAX_IDLE_BUFFERS]; /* the last was given back last, and may still be in cache */
+};
+
+BufferPool *
+buffer_pool_create(const Allocator *allocator)
+{
+	BufferPool *pool = host_allocate(allocator, sizeof(BufferPool));
+
+	if (pool != NULL)
+		*pool = (BufferPool){.allocator = *allocator};
+	return pool;
+}
+
+static Buffer *
+remove_idle(BufferPool *pool, int index)
+{
+	Buffer *buffer = pool->idle[index];
+
+	pool->idle_count--;
+	pool->idle_bytes -= buffer->capacity;
+	for (int i = index; i < pool->idle_count; i++)
+		pool->idle[i] = pool->idle[i + 1];
+	return buffer;
+}
+
+void
+buffer_pool_destroy(BufferPool *pool)
+{
+	Allocator allocator = pool->allocator;
+
+	for (int i = 0; i < pool->idle_count; i++)
+		host_release(&allocator, pool->idle[i]);
+	host_release(&allocator, pool);
+}
+
+/* A column's chunks differ a little in size, so leave room for the next one. */
+static size_t
+capacity_for(size_t size)
+{
+	return size < SMALLEST_BUFFER ? SMALLEST_BUFFER : size + size / 16;
+}
+
+void *
+buffer_pool_take(BufferPool *pool, size_t size)
+{
+	if (size > SIZE_MAX / 4)
+		return NULL;
+
+	size_t capacity = capacity_for(size);
+
+	for (int i = pool->idle_count - 1; i >= 0; i--)
+	{
+		if (pool->idle[i]->capacity >= size && pool->idle[i]->capacity <= 2 * capacity)
+			return remove_idle(pool, i)->bytes;
+	}
+
+	Buffer *buffer = host_allocate(&pool->allocator, sizeof(Buffer) + capacity);
+
+	if (buffer == NULL)
+		return NULL;
+	buffer->capacity = capacity;
+	return buffer->bytes;
+}
+
+void
+buffer_pool_give(BufferPool *pool, void *bytes)
+{
+	if (bytes == NULL)
+		return;
+
+	Buffer *buffer = (Buffer *) ((char *) bytes - offsetof(Buffer, bytes));
+
+	if (buffer->capacity > MAX_IDLE_BYTES)
+	{
+		host_release(&pool->allocator, buffer);
+		return;
+	}
+	while (pool->idle_count == MAX_IDLE_BUFFERS ||
+		   pool->idle_bytes + buffer->capacity > MAX_IDLE_BYTES)
+		host_release(&pool->allocator, remove_idle(pool, 0));
+	pool->idle[pool->idle_count++] = buffer;
+	pool->idle_bytes += buffer->capacity;
+}

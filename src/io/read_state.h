@@ -1,0 +1,77 @@
+/* A read and the lists that it moves through. Private to this folder. */
+#ifndef SIEVE_IO_READ_STATE_H
+#define SIEVE_IO_READ_STATE_H
+
+#include "io/read_injection.h"
+#include "io/read_queue.h"
+
+typedef enum ReadState
+{
+	READ_WAITING,
+	READ_FLYING,
+	READ_DONE,
+	READ_CLAIMED,
+} ReadState;
+
+#define READ_STATES (READ_CLAIMED + 1)
+
+struct Read
+{
+	ReadQueue *queue;
+	Read *previous;
+	Read *next;
+	ReadState state;
+	int descriptor;
+	uint64_t offset;
+	size_t length;
+	size_t filled;
+	uint8_t *buffer;
+	void *tag;
+	size_t references; /* none while a released read is still flying */
+	int error;
+	bool needs_pread;
+	bool is_advised;
+	Injection injection;
+	int64_t not_before_ms;
+};
+
+typedef struct ReadList
+{
+	Read *first;
+	Read *last;
+	int count;
+} ReadList;
+
+static inline void
+read_list_insert(ReadList *list, Read *read, Read *previous, Read *next)
+{
+	read->previous = previous;
+	read->next = next;
+	*(previous != NULL ? &previous->next : &list->first) = read;
+	*(next != NULL ? &next->previous : &list->last) = read;
+	list->count++;
+}
+
+static inline void
+read_list_prepend(ReadList *list, Read *read)
+{
+	read_list_insert(list, read, NULL, list->first);
+}
+
+static inline void
+read_list_append(ReadList *list, Read *read)
+{
+	read_list_insert(list, read, list->last, NULL);
+}
+
+static inline void
+read_list_remove(ReadList *list, Read *read)
+{
+	*(read->previous != NULL ? &read->previous->next : &list->first) = read->next;
+	*(read->next != NULL ? &read->next->previous : &list->last) = read->previous;
+	list->count--;
+}
+
+extern const Allocator *read_queue_allocator(const ReadQueue *queue);
+
+#endif

@@ -1,0 +1,19 @@
+/* The codecs that are left to libraries. Private to this folder. */
+#ifndef SIEVE_PARQUET_CODEC_LIBRARIES_H
+#define SIEVE_PARQUET_CODEC_LIBRARIES_H
+
+#include "parquet/codec/decompress.h"
+
+typedef enum CodecResult
+{
+	RESULT_DONE,
+	RESULT_CORRUPT,
+	RESULT_NO_ROOM,
+	RESULT_NO_MEMORY,
+	RESULT_UNSUPPORTED,
+} CodecResult;
+
+/* Decompresses all of the input and sets produced, which may be less than output_size. */
+extern CodecResult decompress_with_library(CompressedPage *page);
+
+#endif
