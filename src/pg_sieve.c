@@ -5,7 +5,9 @@
 #include "optimizer/planner.h"
 #include "utils/guc.h"
 
+#include "base/scan_reads.h"
 #include "base/settings.h"
+#include "parquet/codec/kernels.h"
 #include "plan/nodes.h"
 
 PG_MODULE_MAGIC;
@@ -38,6 +40,8 @@ void
 _PG_init(void)
 {
 	settings_init();
+	scan_reads_init();
+	codec_choose_kernels();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

@@ -78,8 +78,8 @@ finish_attempt(void *token, int result)
 		return;
 	}
 
-	bool again = result == -EINTR || result == -ECANCELED ||
-				 (result == -EAGAIN && !read->needs_pread);
+	bool again =
+		result == -EINTR || result == -ECANCELED || (result == -EAGAIN && !read->needs_pread);
 
 	/* The ring is short of resources, or will not block for this file. */
 	if (result == -EAGAIN)
@@ -402,8 +402,8 @@ read_wait(Read *read, Fault *fault)
 	move_read(read, READ_CLAIMED);
 	if (read->error != 0)
 	{
-		fault_describe(fault, FAULT_IO, "could not read %zu bytes at offset %llu", read->length,
-					   (unsigned long long) read->offset);
+		fault_describe(fault, FAULT_IO, "%s (reading %zu bytes at offset %llu)",
+					   strerror(read->error), read->length, (unsigned long long) read->offset);
 		fault->system_errno = read->error;
 		return false;
 	}

@@ -8,7 +8,7 @@
 #include <liburing.h>
 
 /* The completion queue is twice as long, so each read may have a cancellation too. */
-#define RING_ENTRIES 64
+#define RING_ENTRIES 128
 
 static struct
 {

@@ -264,9 +264,9 @@ test_values(HybridReader *reader, size_t count, const uint8_t *verdicts, uint32_
 bool
 hybrid_match(HybridReader *reader, size_t count, uint32_t wanted, uint64_t *bitmap, size_t *matches)
 {
-	bool is_valid = reader->width == 1 && wanted <= 1
-						? match_bits(reader, count, wanted, bitmap)
-						: test_values(reader, count, NULL, wanted, bitmap);
+	bool is_valid = reader->width == 1 && wanted <= 1 ?
+						match_bits(reader, count, wanted, bitmap) :
+						test_values(reader, count, NULL, wanted, bitmap);
 
 	*matches = is_valid ? bitmap_count(bitmap, count) : 0;
 	return is_valid;

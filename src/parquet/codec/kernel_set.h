@@ -140,8 +140,8 @@ expand_bits(const uint64_t *value_bits, const uint64_t *mask, size_t count, uint
 
 		/* The second word is the first again when the bits do not reach into the next. */
 		if (needed > 0)
-			bits = value_bits[total / 64] >> used |
-				   value_bits[(total + needed - 1) / 64] << 1 << (63 - used);
+			bits = value_bits[total / 64] >> used | value_bits[(total + needed - 1) / 64]
+														<< 1 << (63 - used);
 		row_bits[word] = deposit(bits, mask[word]);
 		total += needed;
 	}

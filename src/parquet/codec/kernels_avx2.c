@@ -52,9 +52,10 @@ unpack32(const uint8_t *packed, unsigned width, size_t count, uint32_t *values)
 	}
 
 	int odd = (int) (width % 2) * 4;
-	__m256i first_bits = _mm256_add_epi32(_mm256_mullo_epi16(_mm256_set1_epi32((int) width),
-															 _mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3)),
-										  _mm256_setr_epi32(0, 0, 0, 0, odd, odd, odd, odd));
+	__m256i first_bits =
+		_mm256_add_epi32(_mm256_mullo_epi16(_mm256_set1_epi32((int) width),
+											_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3)),
+						 _mm256_setr_epi32(0, 0, 0, 0, odd, odd, odd, odd));
 	__m256i bytes = _mm256_add_epi32(
 		_mm256_mullo_epi32(_mm256_srli_epi32(first_bits, 3), _mm256_set1_epi32(0x01010101)),
 		_mm256_set1_epi32(0x03020100));

@@ -67,8 +67,8 @@ decompress_zstd(CompressedPage *page)
 									  page->input_size);
 
 	if (ZSTD_isError(size))
-		return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? RESULT_NO_ROOM
-																	  : RESULT_CORRUPT;
+		return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? RESULT_NO_ROOM :
+																		RESULT_CORRUPT;
 	page->produced = size;
 	return RESULT_DONE;
 }
@@ -93,8 +93,9 @@ decompress_lz4_block(CompressedPage *page, size_t size)
 	if (size > page->input_size - page->consumed || size > INT_MAX || room > INT_MAX)
 		return false;
 
-	int produced = LZ4_decompress_safe((const char *) page->input + page->consumed,
-									   (char *) page->output + page->produced, (int) size, (int) room);
+	int produced =
+		LZ4_decompress_safe((const char *) page->input + page->consumed,
+							(char *) page->output + page->produced, (int) size, (int) room);
 
 	if (produced < 0)
 		return false;

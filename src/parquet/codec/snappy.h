@@ -4,7 +4,8 @@
 
 #include "parquet/codec/decompress.h"
 
-/* Reads the size that a block declares. Returns the bytes that this takes, or 0 if it is invalid. */
+/* Reads the size that a block declares. Returns the bytes that this takes, or 0 if it is invalid.
+ */
 extern size_t snappy_read_size(const uint8_t *input, size_t input_size, size_t *output_size);
 
 /* decompress_prefix() for a wanted size within the page. False when the data is corrupt. */
