@@ -8,6 +8,7 @@
 #include "base/scan_reads.h"
 #include "base/settings.h"
 #include "parquet/codec/kernels.h"
+#include "filter/filter.h"
 #include "plan/nodes.h"
 
 PG_MODULE_MAGIC;
@@ -42,6 +43,7 @@ _PG_init(void)
 	settings_init();
 	scan_reads_init();
 	codec_choose_kernels();
+	filter_choose_kernels();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

@@ -17,18 +17,24 @@ typedef enum FilterKind
 	FILTER_RANGE, /* the keys outgrew their memory; only min/max is left */
 } FilterKind;
 
-/* Immutable, flat and free of pointers: filter_size() bytes may be copied to any 8-byte boundary. */
+/* Immutable, flat and free of pointers: filter_size() bytes may be copied to any 8-byte boundary.
+ */
 typedef struct Filter Filter;
+
+/* On this boundary no probe of a Bloom filter touches two cache lines. */
+#define FILTER_BEST_ALIGNMENT 32
 
 extern FilterKind filter_kind(const Filter *filter);
 extern const char *filter_kind_name(FilterKind kind);
 extern size_t filter_size(const Filter *filter);
 /* Distinct keys; an estimate unless the filter is exact. */
 extern uint64_t filter_key_count(const Filter *filter);
+/* Never true of hashes, since two values may share one. */
 extern bool filter_is_exact(const Filter *filter);
 /* False when the filter is empty or its keys are hashes. */
 extern bool filter_bounds(const Filter *filter, int64_t *min, int64_t *max);
 
+/* Gives the same verdict as the batch probes. */
 extern bool filter_contains(const Filter *filter, int64_t key);
 /* May a key lie in [low, high]? */
 extern bool filter_overlaps(const Filter *filter, int64_t low, int64_t high);
@@ -55,6 +61,9 @@ filter_combine_keys(int64_t combined, int64_t key)
 
 	return (int64_t) (((mixed ^ (mixed >> 32)) * 0xC2B2AE3D27D4EB4FULL) ^ (uint64_t) key);
 }
+
+/* The share of absent keys that a probe is expected to let through. */
+extern double filter_false_positive_rate(const Filter *filter);
 
 /* Picks the kernels for this CPU, once. Until then the portable ones run. */
 extern void filter_choose_kernels(void);

@@ -17,9 +17,11 @@ typedef enum KeyEncoding
 	KEY_VARLENA,
 	KEY_NAME,
 	KEY_UUID,
-	/* The hash function of the operator family. */
+	/* Some other hash that respects the family's equality. */
 	KEY_HASHED,
 } KeyEncoding;
+
+typedef int64 KeyHasher(Datum value);
 
 typedef struct KeyCodec
 {
@@ -27,7 +29,11 @@ typedef struct KeyCodec
 	Oid hash_family;
 	Oid type; /* the values' base type */
 	Oid collation;
-	FmgrInfo hash_function; /* for KEY_HASHED */
+	bool has_order; /* the type's default B-tree equality is the family's */
+
+	/* For KEY_HASHED. The common types have a hasher of ours, the same on every machine. */
+	KeyHasher *hasher;
+	FmgrInfo hash_function; /* when there is no hasher */
 } KeyCodec;
 
 /* False when the family cannot hash the type. A domain or a binary-coercible type is fine. */
@@ -36,6 +42,8 @@ extern bool key_codec_init(KeyCodec *codec, Oid hash_family, Oid type, Oid colla
 extern bool key_codecs_agree(const KeyCodec *a, const KeyCodec *b);
 /* True when no value makes encoding fail or run a user's code. */
 extern bool key_codec_is_harmless(const KeyCodec *codec);
+/* An enum or a built-in scalar: hashing and comparing it are known to be safe. */
+extern bool key_type_is_plain(Oid type);
 /* May leave garbage in the current memory context. */
 extern int64 key_encode_by_hash(const KeyCodec *codec, Datum value);
 

@@ -1,0 +1,28 @@
+/* Key sets by their parts, for code that stores them or sizes them itself. */
+#ifndef SIEVE_KEY_KEY_SET_PARTS_H
+#define SIEVE_KEY_KEY_SET_PARTS_H
+
+#include "filter/builder.h"
+#include "key/value_summary.h"
+
+struct KeySet
+{
+	const Filter *filter;
+	ValueSummary *summary; /* NULL when nothing is known of the values */
+};
+
+struct KeySetBuilder
+{
+	FilterBuilder *keys;
+	ValueSummary *summary;
+};
+
+/* The codec decides whether the keys are ordered. */
+extern KeySetBuilder *key_set_builder_with_options(const KeyCodec *codec, FilterOptions options,
+												   bool keep_values);
+/* The set's codec must agree with the builder's. */
+extern void key_set_builder_add_set(KeySetBuilder *builder, const KeySet *set);
+/* The parts must outlive the set. */
+extern KeySet *key_set_assemble(const Filter *filter, ValueSummary *summary);
+
+#endif

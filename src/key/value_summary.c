@@ -1,0 +1,468 @@
+#include "key/value_summary.h"
+
+#include <math.h>
+
+#include "access/detoast.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "base/compat.h"
+
+#define VALUE_SLOTS (2 * SUMMARY_MAX_VALUES)
+#define MAX_EXTENTS 2
+
+/* The bounds under one collation. Strings have a second pair in byte order, as files keep. */
+typedef struct Extent
+{
+	Oid collation;
+	bool has_values;
+	Datum min;
+	Datum max;
+} Extent;
+
+/* The part that an image holds as it is. */
+typedef struct SummaryHeader
+{
+	Oid type;
+	bool has_order;
+	int value_count;  /* -1 once they were too many */
+	int extent_count; /* 0 when the bounds are unknown */
+	Extent extents[MAX_EXTENTS];
+} SummaryHeader;
+
+struct ValueSummary
+{
+	SummaryHeader head; /* the extents are filled only when the values are dropped */
+	MemoryContext context;
+	TypeCacheEntry *type;
+	Oid input_type;
+	int64 bytes_left;
+	Datum *values;
+	uint16 *slots; /* a hash table of positions in values, plus one */
+
+	Datum *sorted;
+	Oid sorted_collation;
+};
+
+static Oid
+widest_type(Oid type)
+{
+	if (type == NAMEOID || type == VARCHAROID)
+		return TEXTOID;
+	return type == FLOAT4OID ? FLOAT8OID : type;
+}
+
+static Datum
+widen(Oid type, Datum value)
+{
+	if (type == NAMEOID)
+		return CStringGetTextDatum(NameStr(*DatumGetName(value)));
+	return type == FLOAT4OID ? Float8GetDatum(DatumGetFloat4(value)) : value;
+}
+
+/* False if no value of the type equals it; a float is still rounded to the nearest. */
+static bool
+narrow(Oid type, Datum *value)
+{
+	if (type == FLOAT4OID)
+	{
+		double wide = DatumGetFloat8(*value);
+
+		*value = Float4GetDatum((float) wide);
+		return isnan(wide) || (double) (float) wide == wide;
+	}
+	if (type == NAMEOID)
+	{
+		if (VARSIZE_ANY_EXHDR(DatumGetPointer(*value)) >= NAMEDATALEN)
+			return false;
+		*value = DirectFunctionCall1(text_name, *value);
+	}
+	return true;
+}
+
+static ValueSummary *
+make_summary(SummaryHeader head)
+{
+	ValueSummary *summary = palloc0(sizeof(ValueSummary));
+
+	summary->head = head;
+	summary->context = CurrentMemoryContext;
+	summary->type = lookup_type_cache(head.type, TYPECACHE_CMP_PROC_FINFO);
+	return summary;
+}
+
+ValueSummary *
+value_summary_create(const KeyCodec *codec, Size memory_limit)
+{
+	SummaryHeader head = {.type = widest_type(codec->type),
+						  .has_order = codec->has_order && key_type_is_plain(codec->type)};
+
+	/* A varchar that is compared as a bpchar has neither the order nor the equality of text. */
+	if (!codec->has_order || get_typtype(codec->type) == TYPTYPE_PSEUDO)
+		return NULL;
+	if (head.has_order)
+		head.extents[head.extent_count++].collation = codec->collation;
+	if (head.has_order && OidIsValid(codec->collation) && codec->collation != C_COLLATION_OID &&
+		get_collation_isdeterministic(codec->collation))
+		head.extents[head.extent_count++].collation = C_COLLATION_OID;
+
+	ValueSummary *summary = make_summary(head);
+
+	summary->input_type = codec->type;
+	summary->bytes_left = (int64) memory_limit;
+	summary->values = palloc(SUMMARY_MAX_VALUES * sizeof(Datum));
+	summary->slots = palloc0(VALUE_SLOTS * sizeof(uint16));
+	return summary;
+}
+
+static int
+compare(const ValueSummary *summary, Oid collation, Datum a, Datum b)
+{
+	return DatumGetInt32(FunctionCall2Coll(&summary->type->cmp_proc_finfo, collation, a, b));
+}
+
+static Datum
+keep(const ValueSummary *summary, Datum value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(summary->context);
+	Datum copy = datumCopy(value, summary->type->typbyval, summary->type->typlen);
+
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+static void
+discard(const ValueSummary *summary, Datum value)
+{
+	if (!summary->type->typbyval)
+		pfree(DatumGetPointer(value));
+}
+
+static void
+stretch(const ValueSummary *summary, Extent *extent, Datum value)
+{
+	Datum *bound;
+
+	if (!extent->has_values)
+	{
+		*extent = (Extent){extent->collation, true, keep(summary, value), keep(summary, value)};
+		return;
+	}
+	if (compare(summary, extent->collation, value, extent->max) > 0)
+		bound = &extent->max;
+	else if (compare(summary, extent->collation, value, extent->min) < 0)
+		bound = &extent->min;
+	else
+		return;
+	discard(summary, *bound);
+	*bound = keep(summary, value);
+}
+
+static void
+stretch_all(ValueSummary *summary, Datum value)
+{
+	for (int i = 0; i < summary->head.extent_count; i++)
+		stretch(summary, &summary->head.extents[i], value);
+}
+
+static void
+drop_values(ValueSummary *summary)
+{
+	for (int i = 0; i < summary->head.value_count; i++)
+	{
+		stretch_all(summary, summary->values[i]);
+		discard(summary, summary->values[i]);
+	}
+	summary->head.value_count = -1;
+}
+
+void
+value_summary_add_unknown(ValueSummary *summary)
+{
+	summary->head.extent_count = 0;
+	drop_values(summary);
+}
+
+/* False when there is no room. Values are told apart by their bytes, which is never wrong. */
+static bool
+remember(ValueSummary *summary, Datum value)
+{
+	bool by_value = summary->type->typbyval;
+	int length = summary->type->typlen;
+	uint32 slot = datum_image_hash(value, by_value, length) % VALUE_SLOTS;
+
+	for (; summary->slots[slot] != 0; slot = (slot + 1) % VALUE_SLOTS)
+		if (datum_image_eq(summary->values[summary->slots[slot] - 1], value, by_value, length))
+			return true;
+
+	summary->bytes_left -= (int64) datumGetSize(value, by_value, length);
+	if (summary->head.value_count == SUMMARY_MAX_VALUES || summary->bytes_left < 0)
+		return false;
+	summary->values[summary->head.value_count++] = keep(summary, value);
+	summary->slots[slot] = (uint16) summary->head.value_count;
+	return true;
+}
+
+static void
+add_wide_value(ValueSummary *summary, Datum value)
+{
+	if (summary->head.value_count >= 0)
+	{
+		if (remember(summary, value))
+			return;
+		drop_values(summary);
+	}
+	stretch_all(summary, value);
+}
+
+void
+value_summary_add(ValueSummary *summary, Datum value)
+{
+	if (summary->head.value_count < 0 && summary->head.extent_count == 0)
+		return;
+
+	Datum plain = widen(summary->input_type, value);
+
+	if (summary->type->typlen == -1)
+	{
+		if (toast_raw_datum_size(plain) > SUMMARY_MAX_VALUE_BYTES + VARHDRSZ)
+		{
+			value_summary_add_unknown(summary);
+			return;
+		}
+		plain = PointerGetDatum(PG_DETOAST_DATUM_PACKED(plain));
+	}
+	add_wide_value(summary, plain);
+	if (plain != value)
+		discard(summary, plain);
+}
+
+static Extent *
+find_extent(SummaryHeader *head, Oid collation)
+{
+	for (int i = 0; i < head->extent_count; i++)
+		if (head->extents[i].collation == collation)
+			return &head->extents[i];
+	return NULL;
+}
+
+/* Bounds survive only under the collations that both sides have them for. */
+static void
+merge_extents(ValueSummary *summary, SummaryHeader *other)
+{
+	int kept = 0;
+
+	drop_values(summary);
+	for (int i = 0; i < summary->head.extent_count; i++)
+	{
+		Extent ours = summary->head.extents[i];
+		const Extent *theirs = find_extent(other, ours.collation);
+
+		if (theirs == NULL)
+			continue;
+		stretch(summary, &ours, theirs->min);
+		stretch(summary, &ours, theirs->max);
+		summary->head.extents[kept++] = ours;
+	}
+	summary->head.extent_count = kept;
+}
+
+void
+value_summary_add_extent(ValueSummary *summary, Datum min, Datum max)
+{
+	Oid collation = OidIsValid(summary->type->typcollation) ? C_COLLATION_OID : InvalidOid;
+	SummaryHeader other = {.extent_count = 1, .extents = {{collation, true, min, max}}};
+
+	merge_extents(summary, &other);
+}
+
+void
+value_summary_merge(ValueSummary *summary, ValueSummary *other)
+{
+	if (other->head.value_count < 0)
+		merge_extents(summary, &other->head);
+	for (int i = 0; i < other->head.value_count; i++)
+		add_wide_value(summary, other->values[i]);
+}
+
+/* The datums that follow an image's header are the values, or else the bounds. */
+static int
+image_datum_count(const ValueSummary *summary)
+{
+	return summary->head.value_count >= 0 ? summary->head.value_count :
+											2 * summary->head.extent_count;
+}
+
+static Datum *
+image_datum(const ValueSummary *summary, int index)
+{
+	if (summary->head.value_count >= 0)
+		return &summary->values[index];
+
+	const Extent *extent = &summary->head.extents[index / 2];
+
+	return unconstify(Datum *, index % 2 == 0 ? &extent->min : &extent->max);
+}
+
+Size
+value_summary_image_size(const ValueSummary *summary)
+{
+	Size size = sizeof(SummaryHeader);
+
+	for (int i = 0; i < image_datum_count(summary); i++)
+		size += datumEstimateSpace(*image_datum(summary, i), false, summary->type->typbyval,
+								   summary->type->typlen);
+	return size;
+}
+
+void
+value_summary_write(const ValueSummary *summary, char *image)
+{
+	memcpy(image, &summary->head, sizeof(SummaryHeader));
+	image += sizeof(SummaryHeader);
+	for (int i = 0; i < image_datum_count(summary); i++)
+		datumSerialize(*image_datum(summary, i), false, summary->type->typbyval,
+					   summary->type->typlen, &image);
+}
+
+ValueSummary *
+value_summary_read(const char *image)
+{
+	char *next = unconstify(char *, image) + sizeof(SummaryHeader);
+	SummaryHeader head;
+	bool is_null;
+
+	memcpy(&head, image, sizeof(head));
+
+	ValueSummary *summary = make_summary(head);
+
+	summary->values = palloc(Max(head.value_count, 0) * sizeof(Datum));
+	for (int i = 0; i < image_datum_count(summary); i++)
+		*image_datum(summary, i) = datumRestore(&next, &is_null);
+	return summary;
+}
+
+static bool
+answers(const ValueSummary *summary, const KeyCodec *probe)
+{
+	return probe->has_order && widest_type(probe->type) == summary->head.type;
+}
+
+static int
+compare_for_sort(const void *a, const void *b, void *argument)
+{
+	const ValueSummary *summary = argument;
+
+	return compare(summary, summary->sorted_collation, *(const Datum *) a, *(const Datum *) b);
+}
+
+static const Datum *
+sorted_values(ValueSummary *summary, Oid collation)
+{
+	if (summary->sorted == NULL || summary->sorted_collation != collation)
+	{
+		Size size = summary->head.value_count * sizeof(Datum);
+		Datum *sorted = summary->sorted;
+
+		if (sorted == NULL)
+			sorted = memcpy(MemoryContextAlloc(summary->context, size), summary->values, size);
+		summary->sorted = NULL;
+		summary->sorted_collation = collation;
+		qsort_arg(sorted, summary->head.value_count, sizeof(Datum), compare_for_sort, summary);
+		summary->sorted = sorted;
+	}
+	return summary->sorted;
+}
+
+/* Is the value on the inner side of the bound? The sign is 1 for a low bound, -1 for a high. */
+static bool
+is_within(const ValueSummary *summary, const KeyCodec *probe, Datum value, const KeyBound *bound,
+		  int sign)
+{
+	if (bound == NULL)
+		return true;
+
+	int order = compare(summary, probe->collation, value, widen(probe->type, bound->value));
+
+	return order == 0 ? bound->inclusive : (order > 0) == (sign > 0);
+}
+
+bool
+value_summary_may_overlap(ValueSummary *summary, const KeyCodec *probe, const KeyBound *low,
+						  const KeyBound *high)
+{
+	if (!answers(summary, probe) || !summary->head.has_order)
+		return true;
+	if (summary->head.value_count < 0)
+	{
+		const Extent *extent = find_extent(&summary->head, probe->collation);
+
+		return extent == NULL || (is_within(summary, probe, extent->max, low, 1) &&
+								  is_within(summary, probe, extent->min, high, -1));
+	}
+
+	const Datum *values = sorted_values(summary, probe->collation);
+	int first = 0;
+
+	for (int end = summary->head.value_count; first < end;)
+	{
+		int middle = (first + end) / 2;
+
+		if (is_within(summary, probe, values[middle], low, 1))
+			end = middle;
+		else
+			first = middle + 1;
+	}
+	return first < summary->head.value_count && is_within(summary, probe, values[first], high, -1);
+}
+
+int
+value_summary_values(ValueSummary *summary, const KeyCodec *probe, int limit, Datum **values)
+{
+	int count = 0;
+
+	if (!answers(summary, probe) || summary->head.value_count < 0 ||
+		summary->head.value_count > limit)
+		return -1;
+
+	*values = palloc(summary->head.value_count * sizeof(Datum));
+	for (int i = 0; i < summary->head.value_count; i++)
+	{
+		(*values)[count] = summary->values[i];
+		count += narrow(probe->type, &(*values)[count]);
+	}
+	return count;
+}
+
+bool
+value_summary_bounds(ValueSummary *summary, const KeyCodec *probe, Datum *min, Datum *max)
+{
+	if (!answers(summary, probe) || !summary->head.has_order || summary->head.value_count == 0)
+		return false;
+	if (summary->head.value_count > 0)
+	{
+		const Datum *values = sorted_values(summary, probe->collation);
+
+		*min = values[0];
+		*max = values[summary->head.value_count - 1];
+	}
+	else
+	{
+		const Extent *extent = find_extent(&summary->head, probe->collation);
+
+		if (extent == NULL)
+			return false;
+		*min = extent->min;
+		*max = extent->max;
+	}
+
+	/* Rounding keeps order, so the nearest floats bound every float between the two. */
+	bool min_fits = narrow(probe->type, min);
+	bool max_fits = narrow(probe->type, max);
+
+	return probe->type == FLOAT4OID || (min_fits && max_fits);
+}
