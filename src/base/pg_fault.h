@@ -24,7 +24,8 @@ errcode_for_fault(const Fault *fault)
 		case FAULT_INTERRUPTED:
 			return errcode(ERRCODE_QUERY_CANCELED);
 		default:
-			return errcode(ERRCODE_DATA_CORRUPTED);
+			/* Not "data corrupted", which tells monitors that the database is damaged. */
+			return errcode(ERRCODE_DATA_EXCEPTION);
 	}
 }
 

@@ -1,0 +1,180 @@
+/* The layout written here is numeric's on-disk format, which pg_upgrade keeps from changing. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/numeric.h"
+
+#include "base/compat.h"
+#include "base/decimal.h"
+
+#define DIGIT_BASE 10000
+#define DECIMALS_PER_DIGIT 4
+
+#define LONG_NEGATIVE 0x4000
+#define SHORT_FORM 0x8000
+#define SHORT_NEGATIVE 0x2000
+#define SHORT_SCALE_SHIFT 7
+#define SHORT_WEIGHT_MASK 0x7F
+#define SHORT_LIMIT 63
+
+/* Digits come least significant first, with the decimal point between two of them. */
+static inline Datum
+store_numeric(const uint16 *digits, int count, bool negative, int scale, void *buffer)
+{
+	int weight = count - 1 - (scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
+	uint16 *next = (uint16 *) VARDATA(buffer);
+	int lowest = 0;
+
+	while (lowest < count && digits[lowest] == 0)
+		lowest++;
+	if (lowest == count)
+		weight = 0;
+
+	if (likely(scale <= SHORT_LIMIT && weight <= SHORT_LIMIT))
+		*next++ = SHORT_FORM | (negative ? SHORT_NEGATIVE : 0) | scale << SHORT_SCALE_SHIFT |
+				  (weight & SHORT_WEIGHT_MASK);
+	else
+	{
+		*next++ = (negative ? LONG_NEGATIVE : 0) | scale;
+		*next++ = (uint16) weight;
+	}
+	while (count > lowest)
+		*next++ = digits[--count];
+	SET_VARSIZE(buffer, (char *) next - (char *) buffer);
+	return PointerGetDatum(buffer);
+}
+
+/* Takes the decimals that only partly fill the last digit. The divisors stay constants. */
+static inline uint16
+take_last_digit(uint64 *magnitude, int scale)
+{
+	uint64 whole = *magnitude;
+
+	switch (scale % DECIMALS_PER_DIGIT)
+	{
+		case 1:
+			*magnitude = whole / 10;
+			return whole % 10 * 1000;
+		case 2:
+			*magnitude = whole / 100;
+			return whole % 100 * 100;
+		case 3:
+			*magnitude = whole / 1000;
+			return whole % 1000 * 10;
+		default:
+			*magnitude = whole / DIGIT_BASE;
+			return whole % DIGIT_BASE;
+	}
+}
+
+Datum
+decimal_from_int64(int64 value, int scale, void *buffer)
+{
+	uint64 magnitude = value < 0 ? -(uint64) value : (uint64) value;
+	uint16 digits[6];
+	int count = 0;
+
+	digits[count++] = take_last_digit(&magnitude, scale);
+	for (; magnitude != 0; magnitude /= DIGIT_BASE)
+		digits[count++] = magnitude % DIGIT_BASE;
+	return store_numeric(digits, count, value < 0, scale, buffer);
+}
+
+/* digits = digits * factor + addend; returns their new count. */
+static int
+multiply_add(uint16 *digits, int count, uint32 factor, uint32 addend)
+{
+	for (int i = 0; i < count || addend != 0; i++)
+	{
+		if (i == count)
+			digits[count++] = 0;
+		addend += digits[i] * factor;
+		digits[i] = addend % DIGIT_BASE;
+		addend /= DIGIT_BASE;
+	}
+	return count;
+}
+
+Datum
+decimal_from_bytes(const uint8 *bytes, size_t length, int scale)
+{
+	uint16 digits[DECIMAL_MAX_BYTES * 5 / 8 + 2];
+	bool negative = length > 0 && bytes[0] >= 0x80;
+	int count = 0;
+
+	for (size_t i = 0; i < length; i++)
+		count = multiply_add(digits, count, 256, negative ? 0xFF - bytes[i] : bytes[i]);
+	if (negative)
+		count = multiply_add(digits, count, 1, 1);
+	for (int decimals = scale; decimals % DECIMALS_PER_DIGIT != 0; decimals++)
+		count = multiply_add(digits, count, 10, 0);
+	return store_numeric(digits, count, negative, scale,
+						 palloc(VARHDRSZ + (count + 2) * sizeof(uint16)));
+}
+
+/* bytes = bytes * 10 + digit; false on overflow. */
+static bool
+append_decimal(uint8 *bytes, size_t length, unsigned digit)
+{
+	for (size_t i = length; i-- > 0; digit >>= 8)
+	{
+		digit += bytes[i] * 10;
+		bytes[i] = (uint8) digit;
+	}
+	return digit == 0;
+}
+
+static void
+negate(uint8 *bytes, size_t length)
+{
+	unsigned carry = 1;
+
+	for (size_t i = length; i-- > 0; carry >>= 8)
+	{
+		carry += 0xFF - bytes[i];
+		bytes[i] = (uint8) carry;
+	}
+}
+
+bool
+decimal_to_bytes(Datum value, int scale, uint8 *bytes, size_t length)
+{
+	const char *next = numeric_normalize(DatumGetNumeric(value));
+	bool negative = *next == '-';
+	bool after_point = false;
+
+	memset(bytes, 0, length);
+	for (next += negative; *next != '\0'; next++)
+	{
+		if (*next == '.')
+			after_point = true;
+		else if (*next < '0' || *next > '9' || !append_decimal(bytes, length, *next - '0'))
+			return false;
+		else if (after_point)
+			scale--;
+	}
+	for (; scale > 0; scale--)
+		if (!append_decimal(bytes, length, 0))
+			return false;
+	if (negative)
+		negate(bytes, length);
+	return scale == 0 && length > 0 && (bytes[0] >= 0x80) == negative;
+}
+
+bool
+decimal_typmod_unpack(int32 typmod, int *precision, int *scale)
+{
+	if (typmod < VARHDRSZ)
+		return false;
+	*precision = (typmod - VARHDRSZ) >> 16;
+	*scale = (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+	return true;
+}
+
+int32
+decimal_typmod(int precision, int scale)
+{
+	if (precision < 1 || precision > NUMERIC_MAX_PRECISION || scale > NUMERIC_MAX_SCALE)
+		return -1;
+	return (precision << 16 | scale) + VARHDRSZ;
+}
