@@ -51,7 +51,14 @@ link_server_tree() {
 	done
 	find "$tree" -name 'pg_sieve[.-]*' ! -type d -delete
 	mkdir -p "$tree$bindir"
-	cp "$bindir/postgres" "$tree$bindir"
+	install "$bindir/postgres" "$tree$bindir"
+
+	# conda-forge's build looks only where it was installed. It leaves room after those paths for
+	# the installer to rewrite them, and the same is done here to the copy.
+	if [ -d "$bindir/../conda-meta" ]; then
+		TREE=$tree PREFIX=${bindir%/bin} perl -0777 -pi -e '$room = length $ENV{TREE};
+			s{(\Q$ENV{PREFIX}\E/(?:lib|share)\0)\0{$room}}{$ENV{TREE}$1}g' "$tree$bindir/postgres"
+	fi
 }
 
 make_server_dir() {
