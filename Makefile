@@ -3,6 +3,7 @@ EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_sieve.contro
 
 MODULE_big = pg_sieve
 OBJS = $(patsubst %.c,%.o,$(sort $(shell find src -name '*.c')))
+DATA = $(wildcard src/pg_sieve--*--*.sql)
 DATA_built = pg_sieve--$(EXTVERSION).sql
 EXTRA_CLEAN = $(OBJS:.o=.d) build
 

@@ -61,11 +61,12 @@ psycopg = require("psycopg")
 os.umask(0o022)
 
 
-def scratch_directory() -> Path:
-    """A directory that the server can read. It is removed when the process ends."""
+def scratch_directory(keep: bool = False) -> Path:
+    """A directory that the server can read. Unless kept, it goes when the process ends."""
     path = Path(tempfile.mkdtemp(prefix="pg_sieve-", dir="/tmp"))
     path.chmod(0o755)
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    if not keep:
+        atexit.register(shutil.rmtree, path, ignore_errors=True)
     return path
 
 
