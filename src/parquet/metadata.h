@@ -6,10 +6,10 @@
 
 /* Past one of these a file is refused with FAULT_LIMIT. */
 #define PARQUET_MAX_FOOTER_BYTES (256 << 20)
-#define PARQUET_MAX_PAGE_BYTES	 (1 << 30) /* stored, decompressed or decoded */
-#define PARQUET_MAX_PAGE_VALUES	 (1 << 28)
-#define PARQUET_MAX_COLUMNS		 100000
-#define PARQUET_MAX_NESTING		 100
+#define PARQUET_MAX_PAGE_BYTES (1 << 30) /* stored, decompressed or decoded */
+#define PARQUET_MAX_PAGE_VALUES (1 << 28)
+#define PARQUET_MAX_COLUMNS 100000
+#define PARQUET_MAX_NESTING 100
 
 /* So many bytes from a file's end hold most footers. */
 #define PARQUET_TAIL_GUESS (16 << 10)
@@ -103,7 +103,8 @@ typedef struct ParquetField
 	int child_count;
 	int first_column; /* its leaves are consecutive columns */
 	int column_count;
-	uint8_t definition; /* from this level on it is not NULL; a list or map then has entries above */
+	uint8_t
+		definition; /* from this level on it is not NULL; a list or map then has entries above */
 	uint8_t repetition; /* the level of a list's or map's further entries */
 } ParquetField;
 
@@ -136,12 +137,11 @@ typedef struct ParquetChunk
 	ParquetSpan bloom_filter; /* length is 0 when unknown */
 	ParquetSpan column_index;
 	ParquetSpan offset_index;
-	int32_t codec;			  /* a Codec, not yet checked */
-	uint32_t encodings;		  /* a bit for each; see parquet_encoding_name() */
-	int32_t data_pages;		  /* -1 when unknown */
-	int32_t coded_pages;	  /* data pages that use the dictionary; -1 when unknown */
-	bool dictionary_has_all;  /* no page fell back to another encoding */
-	bool is_encrypted;		  /* reading it is refused */
+	int32_t codec;			 /* a Codec, not yet checked */
+	uint32_t encodings;		 /* a bit for each; see parquet_encoding_name() */
+	int32_t data_pages;		 /* -1 when unknown */
+	int32_t coded_pages;	 /* data pages that use the dictionary; -1 when unknown */
+	bool dictionary_has_all; /* no page fell back to another encoding */
 } ParquetChunk;
 
 typedef struct ParquetRowGroup
