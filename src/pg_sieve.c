@@ -9,7 +9,9 @@
 #include "base/settings.h"
 #include "parquet/codec/kernels.h"
 #include "filter/filter.h"
-#include "plan/nodes.h"
+#include "exec/nodes.h"
+#include "heap/scan.h"
+#include "plan/plan.h"
 
 PG_MODULE_MAGIC;
 
@@ -30,10 +32,12 @@ plan_statement(Query *parse, const char *text, int cursor_options, ParamListInfo
 {
 	PlannedStmt *statement = (next_planner_hook != NULL ? next_planner_hook : standard_planner)(
 		parse, text, cursor_options, parameters);
+	PlanEditor editor = {.statement = statement};
 
 	if (may_recheck_rows(statement))
 		return statement;
 
+	plan_place_filters(&editor, cursor_options);
 	return statement;
 }
 
@@ -44,6 +48,8 @@ _PG_init(void)
 	scan_reads_init();
 	codec_choose_kernels();
 	filter_choose_kernels();
+	exec_init();
+	heap_init();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

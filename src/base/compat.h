@@ -25,4 +25,15 @@
 #define JOIN_RIGHT_SEMI ((JoinType) 101)
 #endif
 
+#if PG_VERSION_NUM < 170000
+#define compat_brin_open_map(index, range_size, snapshot)                                          \
+	brinRevmapInitialize(index, range_size, snapshot)
+#define compat_brin_find_tuple(map, block, buffer, offset, size, snapshot)                         \
+	brinGetTupleForHeapBlock(map, block, buffer, offset, size, BUFFER_LOCK_SHARE, snapshot)
+#else
+#define compat_brin_open_map(index, range_size, snapshot) brinRevmapInitialize(index, range_size)
+#define compat_brin_find_tuple(map, block, buffer, offset, size, snapshot)                         \
+	brinGetTupleForHeapBlock(map, block, buffer, offset, size, BUFFER_LOCK_SHARE)
+#endif
+
 #endif

@@ -6,6 +6,7 @@
 
 extern bool sieve_enabled;
 extern bool sieve_force;
+extern bool sieve_debug;
 extern int sieve_filter_memory_kb;
 
 extern void settings_init(void);

@@ -36,3 +36,12 @@ pass_through_end(CustomScanState *node)
 {
 	ExecEndNode(outerPlanState(node));
 }
+
+/* Workers find a node's methods by its name. */
+void
+exec_init(void)
+{
+	RegisterCustomScanMethods(&sieve_join_methods);
+	RegisterCustomScanMethods(&sieve_build_methods);
+	RegisterCustomScanMethods(&sieve_filter_methods);
+}

@@ -62,7 +62,7 @@ typedef struct ScanFilters
 	/* The filters that are complete, most rewarding first. The order changes at each refresh. */
 	ScanFilter **ready;
 	int ready_count;
-	bool rejects_all;		/* some ready filter is empty */
+	bool rejects_all;		/* a filter is empty, or rules out this partition */
 	const ScanBound *bound; /* NULL while there is none */
 	int64 counters[SCAN_COUNTERS];
 } ScanFilters;
@@ -88,12 +88,20 @@ extern int scan_filters_refresh(ScanFilters *filters);
 
 /*
  * Ask before testing a batch of rows against a filter, and report the outcome. A filter that
- * removes too little is paused for a while. Skipping files or pages needs neither call.
+ * removes too little is paused for a while; one that is wanted must be applied to every row.
+ * Skipping files or pages needs neither call.
  */
 extern bool scan_filter_wanted(ScanFilter *filter, int64 rows);
 extern void scan_filter_tested(ScanFilter *filter, int64 rows, int64 passed);
 /* Credits a filter with skipping a unit of data; rows is 0 when its size is unknown. */
 extern void scan_filter_skipped(ScanFilter *filter, int64 rows);
+
+/*
+ * Hands bytes from the leader's scan, at its Begin, to the same scan in each worker, from its first
+ * fetch. The note is NULL if the planner hook did not run or there is no shared memory.
+ */
+extern void scan_filters_set_note(ScanFilters *filters, const void *note, Size size);
+extern const void *scan_filters_get_note(ScanFilters *filters, Size *size);
 
 extern void scan_filters_rescan(ScanFilters *filters);
 extern void scan_filters_end(ScanFilters *filters);

@@ -69,9 +69,8 @@ highest_node_id(Plan *plan)
 	return highest;
 }
 
-/* Workers find a node's shared state by its id, so no two nodes may have the same. */
 int
-plan_new_node_id(PlanEditor *editor)
+plan_node_id_limit(PlanEditor *editor)
 {
 	if (editor->next_node_id == 0)
 	{
@@ -85,6 +84,14 @@ plan_new_node_id(PlanEditor *editor)
 			editor->next_node_id = Max(editor->next_node_id, highest + 1);
 		}
 	}
+	return editor->next_node_id;
+}
+
+/* Workers find a node's shared state by its id, so no two nodes may have the same. */
+int
+plan_new_node_id(PlanEditor *editor)
+{
+	plan_node_id_limit(editor);
 	return editor->next_node_id++;
 }
 

@@ -18,6 +18,8 @@ extern List *plan_child_slots(Plan *plan);
 /* The same for the main plan and every subplan. */
 extern List *plan_root_slots(PlannedStmt *statement);
 
+/* One more than the highest id in use. */
+extern int plan_node_id_limit(PlanEditor *editor);
 extern int plan_new_node_id(PlanEditor *editor);
 extern int plan_new_param(PlanEditor *editor, Oid type);
 /* Makes a change of the parameter reach this node, so that it drops what it has cached. */

@@ -1,0 +1,30 @@
+/* SieveBuild: sees each row of a join's build side, and makes the join's filters from its keys. */
+#ifndef SIEVE_EXEC_BUILD_H
+#define SIEVE_EXEC_BUILD_H
+
+#include "base/compat.h"
+#include "exec/row_keys.h"
+#include "exec/runtime_filter.h"
+
+typedef enum BuildPhase
+{
+	BUILD_WAITING,
+	BUILD_RUNNING,
+	BUILD_DONE,
+} BuildPhase;
+
+typedef struct BuildState
+{
+	CustomScanState node;
+	BuildSpec *spec;
+	QueryState *query;
+	RowKeys row;
+	RuntimeFilter **filters;
+	int filter_count;
+	BuildPhase phase;
+} BuildState;
+
+/* Prints the filters, whichever process built them. */
+extern void build_explain_filters(BuildState *build, List *ancestors, ExplainState *es);
+
+#endif

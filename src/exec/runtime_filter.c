@@ -1,0 +1,241 @@
+#include "exec/runtime_filter.h"
+
+#include "utils/memutils.h"
+
+#include "base/settings.h"
+
+RuntimeFilter *
+runtime_filter_find(QueryState *query, int id)
+{
+	if (query->filters[id] == NULL)
+	{
+		RuntimeFilter *filter = palloc0(sizeof(RuntimeFilter));
+
+		filter->query = query;
+		filter->id = id;
+		query->filters[id] = filter;
+	}
+	return query->filters[id];
+}
+
+/* Drops the set or builder there was, and switches to the empty context. */
+static MemoryContext
+enter_fresh_context(RuntimeFilter *filter)
+{
+	filter->ready = false;
+	filter->set = NULL;
+	filter->builder = NULL;
+	if (filter->context == NULL)
+		filter->context = AllocSetContextCreate(filter->query->estate->es_query_cxt,
+												"pg_sieve filter", ALLOCSET_DEFAULT_SIZES);
+	else
+		MemoryContextReset(filter->context);
+	return MemoryContextSwitchTo(filter->context);
+}
+
+static KeySetBuilder *
+create_builder(const RuntimeFilter *filter)
+{
+	return key_set_builder_create(filter->codec, (Size) sieve_filter_memory_kb * 1024,
+								  filter->spec->keep_values);
+}
+
+/* Keeps a copy of the image and nothing else: a builder can be many times its size. */
+static void
+adopt_image(RuntimeFilter *filter, const void *image, Size size, int merged_from)
+{
+	MemoryContext old = filter->context;
+	MemoryContext caller;
+	void *copy;
+
+	filter->context = NULL;
+	caller = enter_fresh_context(filter);
+	copy = MemoryContextAllocHuge(filter->context, size);
+	memcpy(copy, image, size);
+	filter->set = key_set_open(copy, size);
+	filter->merged_from = merged_from;
+	filter->ready = true;
+	MemoryContextSwitchTo(caller);
+	if (old != NULL)
+		MemoryContextDelete(old);
+}
+
+static void *
+finish_builder(RuntimeFilter *filter, Size *size)
+{
+	MemoryContext caller = MemoryContextSwitchTo(filter->context);
+	void *image = key_set_builder_finish(filter->builder, size);
+
+	MemoryContextSwitchTo(caller);
+	return image;
+}
+
+void
+runtime_filter_start(RuntimeFilter *filter)
+{
+	MemoryContext caller = enter_fresh_context(filter);
+	SharedFilter *shared;
+
+	filter->builder = create_builder(filter);
+	MemoryContextSwitchTo(caller);
+
+	shared = filter->is_merged ? query_shared_filter(filter->query, filter->id) : NULL;
+	if (shared != NULL)
+	{
+		LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+		shared->builders_started++;
+		LWLockRelease(&shared->lock);
+	}
+}
+
+static void
+post_partial(RuntimeFilter *filter, SharedFilter *shared)
+{
+	MemoryContext caller = MemoryContextSwitchTo(filter->context);
+	Size size;
+	void *partial = key_set_builder_export(filter->builder, &size);
+	dsa_pointer pointer = query_make_parcel(filter->query, partial, size);
+
+	enter_fresh_context(filter);
+	MemoryContextSwitchTo(caller);
+
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+	if (DsaPointerIsValid(pointer))
+	{
+		((Parcel *) dsa_get_address(filter->query->area, pointer))->next = shared->partials;
+		shared->partials = pointer;
+	}
+	else
+		shared->failed = true;
+	if (shared->builders_finished++ == 0)
+		filter->builds++;
+	LWLockRelease(&shared->lock);
+}
+
+static bool
+export_image(RuntimeFilter *filter, const void *image, Size size)
+{
+	SharedFilter *shared = query_shared_filter(filter->query, filter->id);
+	dsa_pointer pointer;
+
+	if (shared == NULL)
+		return false;
+	pointer = query_make_parcel(filter->query, image, size);
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+	shared->complete = pointer;
+	shared->builders_started = shared->builders_finished = 1;
+	LWLockRelease(&shared->lock);
+	return DsaPointerIsValid(pointer);
+}
+
+void
+runtime_filter_finish(RuntimeFilter *filter)
+{
+	Size size;
+	void *image;
+
+	if (filter->is_merged)
+	{
+		SharedFilter *shared = query_shared_filter(filter->query, filter->id);
+
+		if (shared != NULL)
+			post_partial(filter, shared);
+		return;
+	}
+
+	/* What workers cannot have the leader may not use: they would split an aggregate's groups. */
+	image = finish_builder(filter, &size);
+	if (filter->spec->exported && filter->query->estate->es_use_parallel_mode &&
+		!export_image(filter, image, size))
+		return;
+	adopt_image(filter, image, size, 1);
+	filter->builds++;
+}
+
+static void
+free_parcels(dsa_area *area, dsa_pointer *head)
+{
+	while (DsaPointerIsValid(*head))
+	{
+		dsa_pointer pointer = *head;
+
+		*head = ((Parcel *) dsa_get_address(area, pointer))->next;
+		dsa_free(area, pointer);
+	}
+}
+
+/* One process merges for all, so that every process gives a key the same verdict. */
+static void
+merge_partials(RuntimeFilter *filter, SharedFilter *shared)
+{
+	dsa_area *area = filter->query->area;
+	MemoryContext caller = enter_fresh_context(filter);
+	Size size;
+	void *image;
+
+	filter->builder = create_builder(filter);
+	for (dsa_pointer pointer = shared->partials; DsaPointerIsValid(pointer);)
+	{
+		Parcel *partial = dsa_get_address(area, pointer);
+
+		key_set_builder_absorb(filter->builder, partial->bytes, partial->size);
+		pointer = partial->next;
+	}
+	MemoryContextSwitchTo(caller);
+
+	image = finish_builder(filter, &size);
+	free_parcels(area, &shared->partials);
+	shared->complete = query_make_parcel(filter->query, image, size);
+	shared->failed = !DsaPointerIsValid(shared->complete);
+}
+
+const KeySet *
+runtime_filter_fetch(RuntimeFilter *filter)
+{
+	SharedFilter *shared;
+
+	if (filter->ready)
+		return filter->set;
+	if (filter->spec != NULL && !filter->is_merged)
+		return NULL;
+	shared = query_shared_filter(filter->query, filter->id);
+	if (shared == NULL)
+		return NULL;
+
+	/* A consumer runs only after the join's build barrier, so no builder is yet to start. */
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+	if (filter->is_merged && DsaPointerIsValid(shared->partials) && !shared->failed &&
+		shared->builders_finished == shared->builders_started)
+		merge_partials(filter, shared);
+	if (DsaPointerIsValid(shared->complete))
+	{
+		Parcel *image = dsa_get_address(filter->query->area, shared->complete);
+
+		adopt_image(filter, image->bytes, image->size, shared->builders_finished);
+	}
+	LWLockRelease(&shared->lock);
+	return filter->ready ? filter->set : NULL;
+}
+
+void
+runtime_filter_clear(RuntimeFilter *filter)
+{
+	filter->ready = false;
+	if (filter->spec->exported)
+		runtime_filter_clear_shared(filter);
+}
+
+void
+runtime_filter_clear_shared(RuntimeFilter *filter)
+{
+	SharedFilter *shared = query_shared_filter(filter->query, filter->id);
+
+	if (shared == NULL)
+		return;
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+	free_parcels(filter->query->area, &shared->partials);
+	free_parcels(filter->query->area, &shared->complete);
+	shared->builders_started = shared->builders_finished = 0;
+	shared->failed = false;
+	LWLockRelease(&shared->lock);
+}

@@ -1,0 +1,161 @@
+/* Plans are copied and sent to workers, so a spec travels as lists of stock nodes. */
+#include "exec/spec.h"
+
+#include "nodes/value.h"
+
+/* Tells our element of fdw_private from the wrapper's own. */
+static const char scan_spec_tag[] = "pg_sieve scan";
+
+static List *
+pack_query(const QuerySpec *query)
+{
+	return list_make3_int(query->state_param, query->segment_param, query->filter_count);
+}
+
+static QuerySpec
+unpack_query(List *packed)
+{
+	return (QuerySpec){linitial_int(packed), lsecond_int(packed), lthird_int(packed)};
+}
+
+static List *
+pack_keys(List *keys)
+{
+	List *packed = NIL;
+	ListCell *cell;
+
+	foreach (cell, keys)
+	{
+		KeySpec *key = lfirst(cell);
+		List *oids = list_make3_oid(key->hash_family, key->type, key->collation);
+
+		packed = lappend(packed, list_make3(key->expression, oids, makeInteger(key->column)));
+	}
+	return packed;
+}
+
+static List *
+unpack_keys(List *packed)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, packed)
+	{
+		List *fields = lfirst(cell);
+		List *oids = lsecond(fields);
+		KeySpec *key = palloc(sizeof(KeySpec));
+
+		*key = (KeySpec){linitial(fields), linitial_oid(oids), lsecond_oid(oids), lthird_oid(oids),
+						 (AttrNumber) intVal(lthird(fields))};
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+List *
+build_spec_pack(const BuildSpec *spec)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	foreach (cell, spec->filters)
+	{
+		FilterSpec *filter = lfirst(cell);
+		List *numbers =
+			list_make4_int(filter->id, filter->key, filter->keep_values, filter->exported);
+
+		filters = lappend(filters, list_make2(numbers, filter->sources));
+	}
+	return list_make3(pack_query(&spec->query), pack_keys(spec->keys), filters);
+}
+
+BuildSpec *
+build_spec_unpack(List *packed)
+{
+	BuildSpec *spec = palloc0(sizeof(BuildSpec));
+	ListCell *cell;
+
+	spec->query = unpack_query(linitial(packed));
+	spec->keys = unpack_keys(lsecond(packed));
+	foreach (cell, (List *) lthird(packed))
+	{
+		List *fields = lfirst(cell);
+		List *numbers = linitial(fields);
+		FilterSpec *filter = palloc(sizeof(FilterSpec));
+
+		*filter = (FilterSpec){linitial_int(numbers), lsecond_int(numbers), lthird_int(numbers),
+							   lfourth_int(numbers), lsecond(fields)};
+		spec->filters = lappend(spec->filters, filter);
+	}
+	return spec;
+}
+
+List *
+join_spec_pack(const JoinSpec *spec)
+{
+	return list_make3_int(spec->change_param, spec->builds_first, spec->outer_is_build);
+}
+
+JoinSpec *
+join_spec_unpack(List *packed)
+{
+	JoinSpec *spec = palloc(sizeof(JoinSpec));
+
+	*spec = (JoinSpec){linitial_int(packed), lsecond_int(packed), lthird_int(packed)};
+	return spec;
+}
+
+List *
+scan_spec_pack(const ScanSpec *spec)
+{
+	List *probes = NIL;
+	ListCell *cell;
+
+	foreach (cell, spec->probes)
+	{
+		ProbeSpec *probe = lfirst(cell);
+		List *numbers = list_make3_int(probe->filter_id, probe->by_row, probe->pinned);
+
+		probes = lappend(probes, list_make3(numbers, probe->value, pack_keys(probe->keys)));
+	}
+	return list_make5(makeString(pstrdup(scan_spec_tag)), pack_query(&spec->query), probes,
+					  spec->lineage, list_make1_oid(spec->brin_index));
+}
+
+ScanSpec *
+scan_spec_unpack(List *packed)
+{
+	ScanSpec *spec = palloc0(sizeof(ScanSpec));
+	ListCell *cell;
+
+	spec->query = (QuerySpec){-1, -1, 0};
+	if (packed == NIL)
+		return spec;
+
+	spec->query = unpack_query(lsecond(packed));
+	foreach (cell, (List *) lthird(packed))
+	{
+		List *fields = lfirst(cell);
+		List *numbers = linitial(fields);
+		ProbeSpec *probe = palloc(sizeof(ProbeSpec));
+
+		*probe = (ProbeSpec){linitial_int(numbers), lsecond(fields), unpack_keys(lthird(fields)),
+							 lsecond_int(numbers), lthird_int(numbers)};
+		spec->probes = lappend(spec->probes, probe);
+	}
+	spec->lineage = lfourth(packed);
+	spec->brin_index = linitial_oid((List *) llast(packed));
+	return spec;
+}
+
+bool
+is_packed_scan_spec(const Node *node)
+{
+	Node *first;
+
+	if (node == NULL || !IsA(node, List))
+		return false;
+	first = linitial((const List *) node);
+	return first != NULL && IsA(first, String) && strcmp(strVal(first), scan_spec_tag) == 0;
+}

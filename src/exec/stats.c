@@ -1,0 +1,58 @@
+#include "exec/stats.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+
+#include "exec/scan_filters.h"
+
+static int64 filters_built;
+static int64 totals[COUNT_SCAN_DEFINED];
+
+PG_FUNCTION_INFO_V1(sieve_stats);
+PG_FUNCTION_INFO_V1(sieve_stats_reset);
+
+void
+stats_count_filters(int64 built)
+{
+	filters_built += built;
+}
+
+void
+stats_count_scan(const int64 *counters)
+{
+	for (int i = 0; i < COUNT_SCAN_DEFINED; i++)
+		totals[i] += counters[i];
+}
+
+Datum
+sieve_stats(PG_FUNCTION_ARGS)
+{
+	Datum values[] = {
+		Int64GetDatum(filters_built),
+		Int64GetDatum(totals[COUNT_ROWS_REMOVED]),
+		Int64GetDatum(totals[COUNT_PARTITIONS_SKIPPED]),
+		Int64GetDatum(totals[COUNT_BLOCKS_SKIPPED]),
+		Int64GetDatum(totals[COUNT_FILES_READ]),
+		Int64GetDatum(Max(0, totals[COUNT_FILES_TOTAL] - totals[COUNT_FILES_READ])),
+		Int64GetDatum(totals[COUNT_ROW_GROUPS_READ]),
+		Int64GetDatum(Max(0, totals[COUNT_ROW_GROUPS_TOTAL] - totals[COUNT_ROW_GROUPS_READ])),
+		Int64GetDatum(totals[COUNT_BYTES_READ]),
+		Int64GetDatum(totals[COUNT_BYTES_SKIPPED]),
+	};
+	bool nulls[lengthof(values)] = {0};
+	TupleDesc row_type;
+
+	/* An older version of the SQL script may declare fewer columns. */
+	if (get_call_result_type(fcinfo, NULL, &row_type) != TYPEFUNC_COMPOSITE ||
+		row_type->natts > (int) lengthof(values))
+		elog(ERROR, "sieve.stats() has an unexpected return type");
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(row_type, values, nulls)));
+}
+
+Datum
+sieve_stats_reset(PG_FUNCTION_ARGS)
+{
+	filters_built = 0;
+	memset(totals, 0, sizeof(totals));
+	PG_RETURN_VOID();
+}

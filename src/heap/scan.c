@@ -1,0 +1,276 @@
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+
+#include "exec/consumer.h"
+#include "exec/nodes.h"
+#include "heap/blocks.h"
+#include "heap/conditions.h"
+#include "heap/scan.h"
+
+/* A scan that stops within this many pages reads no more of them than the stock scan would. */
+#define PAGES_BEFORE_LOOKAHEAD 16
+
+typedef struct SieveScanState
+{
+	CustomScanState node;
+	Consumer *consumer;
+	BlockSource blocks;
+	HeapLayout *layout;
+	List *conditions;
+
+	/* Rows wait on memory, not on the processor, so the next page is fetched into the cache. */
+	PageRows *page;
+	PageRows *ahead;
+	bool has_ahead;
+	int64 pages_read;
+
+	int next_row;
+	int rows_counted; /* of this page, in the table's statistics */
+	HeapTupleData tuple;
+} SieveScanState;
+
+static void
+count_rows_read(SieveScanState *scan, int rows)
+{
+	Relation table = scan->node.ss.ss_currentRelation;
+
+	for (; scan->rows_counted < rows; scan->rows_counted++)
+		pgstat_count_heap_getnext(table);
+}
+
+static void
+thin_page(SieveScanState *scan)
+{
+	ScanFilters *filters = &scan->consumer->filters;
+	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	PageRows *page = scan->page;
+	int unconditioned;
+	ListCell *cell;
+
+	for (int i = 0; i < filters->ready_count && page->count > 0; i++)
+		if (scan_filter_wanted(filters->ready[i], page->count))
+			page_rows_filter(page, scan->layout, filters->ready[i]);
+	MemoryContextSwitchTo(caller);
+
+	unconditioned = page->count;
+	foreach (cell, scan->conditions)
+		if (page->count > 0)
+			page_condition_apply(lfirst(cell), scan->layout, page);
+	InstrCountFiltered1(&scan->node, unconditioned - page->count);
+}
+
+static bool
+turn_page(SieveScanState *scan)
+{
+	/* Most rows were dropped unseen, so the time goes into waiting for them. */
+	bool is_thinning = 2 * scan->page->count <= scan->page->visible_count;
+
+	count_rows_read(scan, scan->page->visible_count);
+	scan->page->count = scan->page->visible_count = 0;
+	consumer_refresh(scan->consumer);
+	if (scan->consumer->filters.rejects_all)
+		return false;
+
+	if (scan->has_ahead)
+	{
+		PageRows *finished = scan->page;
+
+		scan->page = scan->ahead;
+		scan->ahead = finished;
+	}
+	else if (!block_source_next(&scan->blocks, scan->page, is_thinning))
+		return false;
+
+	scan->has_ahead = is_thinning && ++scan->pages_read > PAGES_BEFORE_LOOKAHEAD &&
+					  !IsolationIsSerializable() &&
+					  block_source_next(&scan->blocks, scan->ahead, true);
+	scan->next_row = 0;
+	scan->rows_counted = 1;
+	thin_page(scan);
+	return true;
+}
+
+static void
+store_row(SieveScanState *scan, int row)
+{
+	PageRows *page = scan->page;
+	OffsetNumber offset = page->offsets[page->places[row]];
+
+	scan->tuple.t_data = page->tuples[row];
+	scan->tuple.t_len = ItemIdGetLength(PageGetItemId(BufferGetPage(page->buffer), offset));
+	ItemPointerSet(&scan->tuple.t_self, page->block, offset);
+	ExecStoreBufferHeapTuple(&scan->tuple, scan->node.ss.ss_ScanTupleSlot, page->buffer);
+	count_rows_read(scan, page->places[row] + 1);
+}
+
+static void
+release_pages(SieveScanState *scan)
+{
+	ExecClearTuple(scan->node.ss.ss_ScanTupleSlot);
+	ExecClearTuple(scan->page->pin);
+	ExecClearTuple(scan->ahead->pin);
+	scan->page->count = scan->page->visible_count = 0;
+	scan->has_ahead = false;
+}
+
+static TupleTableSlot *
+scan_next(PlanState *state)
+{
+	SieveScanState *scan = (SieveScanState *) state;
+	ExprContext *context = state->ps_ExprContext;
+	TupleTableSlot *slot = scan->node.ss.ss_ScanTupleSlot;
+
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(context);
+		if (scan->next_row >= scan->page->count)
+		{
+			if (turn_page(scan))
+				continue;
+			release_pages(scan);
+			return NULL;
+		}
+
+		store_row(scan, scan->next_row++);
+		context->ecxt_scantuple = slot;
+		if (state->qual != NULL && !ExecQual(state->qual, context))
+			InstrCountFiltered1(state, 1);
+		else if (scan->consumer->by_row_count == 0 || consumer_passes_row(scan->consumer, context))
+			return state->ps_ProjInfo != NULL ? ExecProject(state->ps_ProjInfo) : slot;
+	}
+}
+
+/* The executor has compiled the node's expressions for a virtual slot. */
+static void
+use_buffer_slot(CustomScanState *node, EState *estate)
+{
+	ScanState *scan = &node->ss;
+
+	ExecInitScanTupleSlot(estate, scan, RelationGetDescr(scan->ss_currentRelation),
+						  &TTSOpsBufferHeapTuple);
+	scan->ps.subPlan = NIL;
+	ExecAssignScanProjectionInfo(scan);
+	scan->ps.qual = ExecInitQual(scan->ps.plan->qual, &scan->ps);
+}
+
+static PageRows *
+create_page(EState *estate, Relation table)
+{
+	PageRows *page = palloc(sizeof(PageRows));
+
+	page->pin = table_slot_create(table, &estate->es_tupleTable);
+	page->count = page->visible_count = 0;
+	return page;
+}
+
+static void
+scan_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	SieveScanState *scan = (SieveScanState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+	Relation table = node->ss.ss_currentRelation;
+
+	use_buffer_slot(node, estate);
+	node->ss.ps.ExecProcNode = scan_next;
+	scan->consumer = (Consumer *) scan_filters_create(&node->ss, plan->custom_private);
+	block_source_init(&scan->blocks, &node->ss, &scan->consumer->filters,
+					  scan->consumer->spec->brin_index);
+	scan->layout = heap_layout_create(RelationGetDescr(table));
+	scan->conditions = page_conditions_create(plan->scan.plan.qual);
+	scan->page = create_page(estate, table);
+	scan->ahead = create_page(estate, table);
+	scan->tuple.t_tableOid = RelationGetRelid(table);
+}
+
+static void
+scan_rescan(CustomScanState *node)
+{
+	SieveScanState *scan = (SieveScanState *) node;
+
+	release_pages(scan);
+	scan->pages_read = 0;
+	block_source_rescan(&scan->blocks);
+	scan_filters_rescan(&scan->consumer->filters);
+	ExecScanReScan(&node->ss);
+}
+
+static void
+scan_end(CustomScanState *node)
+{
+	SieveScanState *scan = (SieveScanState *) node;
+
+	release_pages(scan);
+	block_source_end(&scan->blocks);
+	scan_filters_end(&scan->consumer->filters);
+}
+
+static Size
+scan_estimate_dsm(CustomScanState *node, ParallelContext *context)
+{
+	return block_source_shared_size(&((SieveScanState *) node)->blocks);
+}
+
+static void
+scan_initialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	block_source_share(&((SieveScanState *) node)->blocks, shared);
+}
+
+static void
+scan_reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	block_source_reset_shared(&((SieveScanState *) node)->blocks);
+}
+
+static void
+scan_initialize_worker(CustomScanState *node, shm_toc *toc, void *shared)
+{
+	((SieveScanState *) node)->blocks.shared = shared;
+}
+
+static void
+scan_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	Consumer *consumer = ((SieveScanState *) node)->consumer;
+
+	scan_filters_explain(&consumer->filters, ancestors, es);
+	if (!OidIsValid(consumer->spec->brin_index))
+		return;
+	ExplainPropertyText("BRIN Index", get_rel_name(consumer->spec->brin_index), es);
+	if (es->analyze)
+		ExplainPropertyInteger("Blocks Skipped", NULL,
+							   scan_filters_total(&consumer->filters, COUNT_BLOCKS_SKIPPED), es);
+}
+
+static const CustomExecMethods scan_exec_methods = {
+	.CustomName = "SieveScan",
+	.BeginCustomScan = scan_begin,
+	.EndCustomScan = scan_end,
+	.ReScanCustomScan = scan_rescan,
+	.EstimateDSMCustomScan = scan_estimate_dsm,
+	.InitializeDSMCustomScan = scan_initialize_dsm,
+	.ReInitializeDSMCustomScan = scan_reinitialize_dsm,
+	.InitializeWorkerCustomScan = scan_initialize_worker,
+	.ExplainCustomScan = scan_explain,
+};
+
+static Node *
+scan_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(SieveScanState), &scan_exec_methods);
+}
+
+const CustomScanMethods sieve_scan_methods = {"SieveScan", scan_create};
+
+void
+heap_init(void)
+{
+	RegisterCustomScanMethods(&sieve_scan_methods);
+}

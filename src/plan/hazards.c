@@ -1,0 +1,156 @@
+#include "plan/hazards.h"
+
+#include "access/transam.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "plan/nodes.h"
+
+typedef struct Search
+{
+	Hazard hazard;
+	bool uses_subplans;
+} Search;
+
+/* Not marked leakproof, yet they accept whatever a table is likely to hold. */
+static const char *const lenient_functions[] = {
+	"abs",	  "btrim", "concat", "date_part", "date_trunc", "extract", "generate_series", "left",
+	"length", "lower", "md5",	 "now",		  "right",		"round",   "unnest",		  "upper",
+};
+
+static bool
+is_user_defined(Oid function, void *unused)
+{
+	return function >= FirstNormalObjectId;
+}
+
+static bool
+may_divide_by_zero(const OpExpr *operation)
+{
+	const char *name = get_opname(operation->opno);
+	const Const *divisor = llast(operation->args);
+
+	if (strcmp(name, "/") != 0 && strcmp(name, "%") != 0)
+		return false;
+	return !IsA(divisor, Const) || (divisor->constbyval && divisor->constvalue == 0);
+}
+
+static bool
+call_may_fail(const FuncExpr *call)
+{
+	const char *name;
+
+	if (get_func_leakproof(call->funcid))
+		return false;
+	if (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST)
+		return list_length(call->args) > 1 || call->funcresulttype == INT2OID ||
+			   call->funcresulttype == INT4OID || call->funcresulttype == INT8OID ||
+			   exprType(linitial(call->args)) == JSONBOID;
+
+	name = get_func_name(call->funcid);
+	for (size_t i = 0; i < lengthof(lenient_functions); i++)
+		if (strcmp(name, lenient_functions[i]) == 0)
+			return false;
+	return true;
+}
+
+static bool
+node_may_fail(Node *node)
+{
+	return IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain) || IsA(node, TableFunc) ||
+		   IsA(node, SubPlan) || check_functions_in_node(node, is_user_defined, NULL) ||
+		   (IsA(node, OpExpr) && may_divide_by_zero((OpExpr *) node)) ||
+		   (IsA(node, FuncExpr) && call_may_fail((FuncExpr *) node));
+}
+
+static bool
+search_expression(Node *node, Search *search)
+{
+	if (node == NULL || IsA(node, Var))
+		return false;
+	if (IsA(node, SubPlan) || (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC))
+		search->uses_subplans = true;
+	if (search->hazard == HAZARD_FAILURE && node_may_fail(node))
+		return true;
+	return expression_tree_walker(node, search_expression, search);
+}
+
+/* Those beside the target list and the qualification. */
+static List *
+other_expressions(Plan *plan)
+{
+	switch (nodeTag(plan))
+	{
+		case T_HashJoin:
+			return list_make2(((Join *) plan)->joinqual, ((HashJoin *) plan)->hashclauses);
+		case T_MergeJoin:
+			return list_make2(((Join *) plan)->joinqual, ((MergeJoin *) plan)->mergeclauses);
+		case T_NestLoop:
+			return ((Join *) plan)->joinqual;
+		case T_Result:
+			return list_make1(((Result *) plan)->resconstantqual);
+		case T_Limit:
+			return list_make2(((Limit *) plan)->limitOffset, ((Limit *) plan)->limitCount);
+		case T_WindowAgg:
+			return list_make2(((WindowAgg *) plan)->startOffset, ((WindowAgg *) plan)->endOffset);
+		case T_IndexScan:
+			return list_make2(((IndexScan *) plan)->indexqual, ((IndexScan *) plan)->indexorderby);
+		case T_IndexOnlyScan:
+			return list_make2(((IndexOnlyScan *) plan)->indexqual,
+							  ((IndexOnlyScan *) plan)->indexorderby);
+		case T_BitmapHeapScan:
+			return ((BitmapHeapScan *) plan)->bitmapqualorig;
+		case T_TidScan:
+			return ((TidScan *) plan)->tidquals;
+		case T_TidRangeScan:
+			return ((TidRangeScan *) plan)->tidrangequals;
+		case T_SampleScan:
+			return list_make1(((SampleScan *) plan)->tablesample);
+		case T_FunctionScan:
+			return ((FunctionScan *) plan)->functions;
+		case T_TableFuncScan:
+			return list_make1(((TableFuncScan *) plan)->tablefunc);
+		case T_ValuesScan:
+			return ((ValuesScan *) plan)->values_lists;
+		case T_ForeignScan:
+			return ((ForeignScan *) plan)->fdw_exprs;
+		case T_CustomScan:
+			return ((CustomScan *) plan)->custom_exprs;
+		default:
+			return NIL;
+	}
+}
+
+static bool
+search_plan(Plan *plan, Search *search)
+{
+	Node *expressions = (Node *) list_make3(plan->targetlist, plan->qual, other_expressions(plan));
+	List *children = plan_child_slots(plan);
+	ListCell *cell;
+
+	if (contain_volatile_functions(expressions) || search_expression(expressions, search))
+		return true;
+	if (IsA(plan, CteScan))
+		search->uses_subplans = true;
+	foreach (cell, children)
+		if (search_plan(*(Plan **) lfirst(cell), search))
+			return true;
+	return false;
+}
+
+/* A parameter does not say which subplan sets it, so one hazardous subplan taints them all. */
+bool
+plan_has_hazard(PlannedStmt *statement, Plan *plan, Hazard hazard)
+{
+	Search search = {hazard, false};
+	ListCell *cell;
+
+	if (search_plan(plan, &search))
+		return true;
+	if (search.uses_subplans)
+		foreach (cell, statement->subplans)
+			if (lfirst(cell) != NULL && search_plan(lfirst(cell), &search))
+				return true;
+	return false;
+}

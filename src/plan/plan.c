@@ -1,0 +1,67 @@
+#include "plan/plan.h"
+
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+
+#include "base/settings.h"
+#include "heap/conditions.h"
+#include "plan/hazards.h"
+#include "plan/producers.h"
+
+typedef struct Visit
+{
+	Placement *placement;
+	bool in_loop;
+	bool beneath_producer;
+} Visit;
+
+/* Once the large table is filtered, reading the dimensions is much of what is left. */
+static void
+consider_page_conditions(Placement *placement, Plan *scan)
+{
+	if ((sieve_force || scan->total_cost >= SMALLEST_SCAN_COST) && is_heap_scan(placement, scan) &&
+		page_conditions_create(scan->qual) != NIL &&
+		!plan_has_hazard(placement->editor->statement, scan, HAZARD_VOLATILE))
+		placement_scan_spec(placement, scan, &placement_decide(placement, scan)->scan);
+}
+
+static void
+visit_node(Visit visit, Plan *plan)
+{
+	List *children = plan_child_slots(plan);
+	ListCell *cell;
+
+	check_stack_depth();
+	if (sieve_enabled &&
+		(IsA(plan, HashJoin) || IsA(plan, MergeJoin) || (IsA(plan, NestLoop) && sieve_debug)))
+		visit.beneath_producer |= place_join_filters(visit.placement, (Join *) plan, visit.in_loop);
+	else if (IsA(plan, SeqScan) && visit.beneath_producer)
+		consider_page_conditions(visit.placement, plan);
+
+	foreach (cell, children)
+	{
+		Visit below = visit;
+
+		below.in_loop |=
+			lfirst(cell) == &plan->righttree && (IsA(plan, NestLoop) || IsA(plan, RecursiveUnion));
+		visit_node(below, *(Plan **) lfirst(cell));
+	}
+}
+
+void
+plan_place_filters(PlanEditor *editor, int cursor_options)
+{
+	Placement placement = {.editor = editor};
+	ListCell *cell;
+
+	visit_node((Visit){.placement = &placement}, editor->statement->planTree);
+	foreach (cell, editor->statement->subplans)
+	{
+		Plan *subplan = lfirst(cell);
+
+		if (subplan != NULL)
+			visit_node((Visit){.placement = &placement, .in_loop = subplan->extParam != NULL},
+					   subplan);
+	}
+	placement_carry_out(&placement);
+}
