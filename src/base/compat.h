@@ -9,12 +9,26 @@
 #endif
 
 #include "commands/explain.h"
+#include "fmgr.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#endif
+
+/* Version 15's macro does not export the function, and we hide what is not exported. */
+#if PG_VERSION_NUM < 160000
+#undef PG_FUNCTION_INFO_V1
+#define PG_FUNCTION_INFO_V1(name)                                                                  \
+	extern PGDLLEXPORT const Pg_finfo_record *pg_finfo_##name(void);                               \
+	const Pg_finfo_record *pg_finfo_##name(void)                                                   \
+	{                                                                                              \
+		static const Pg_finfo_record record = {1};                                                 \
+		return &record;                                                                            \
+	}                                                                                              \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS)
 #endif
 
 /* Join types that a version lacks compare equal to nothing. */

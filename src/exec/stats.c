@@ -3,6 +3,7 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 
+#include "base/compat.h"
 #include "exec/scan_filters.h"
 
 static int64 filters_built;

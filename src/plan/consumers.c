@@ -85,22 +85,27 @@ with_columns(List *keys, List *input_keys, Plan *plan, bool *are_columns)
 	return copies;
 }
 
-static Coverage
-consume_in_foreign_scan(Route route, ForeignScan *scan, List *keys)
+bool
+is_parquet_scan(const Plan *plan)
 {
-	Plan *plan = &scan->scan.plan;
-	bool is_ours = false;
+	return false;
+}
 
-	if (!is_ours)
-		return COVERS_NONE;
+static bool
+is_shard_scan(const Plan *plan)
+{
+	return false;
+}
+
+/* What such a scan has opened or sent before the filter came, it cannot take back. */
+static void
+consume_in_foreign_scan(Route route, Plan *scan, List *keys)
+{
+	NodeDecision *decision = placement_decide(route.placement, scan);
 
 	route.wants_head_start = true;
-	add_probe(
-		&route,
-		placement_scan_spec(route.placement, plan, &placement_decide(route.placement, plan)->scan),
-		keys, false);
+	add_probe(&route, placement_scan_spec(route.placement, scan, &decision->scan), keys, false);
 	route.filter->keep_values = true;
-	return is_ours ? COVERS_ALL : COVERS_SOME;
 }
 
 Coverage
@@ -113,8 +118,11 @@ consume_in_scan(const Route *route, Plan *scan, List *input_keys)
 
 	if (keys == NIL || !route_is_worth_it(route, scan))
 		return COVERS_NONE;
-	if (IsA(scan, ForeignScan) && are_columns)
-		return consume_in_foreign_scan(*route, (ForeignScan *) scan, keys);
+	if (are_columns && (is_parquet_scan(scan) || is_shard_scan(scan)))
+	{
+		consume_in_foreign_scan(*route, scan, keys);
+		return COVERS_ALL;
+	}
 	if (!is_heap_scan(placement, scan))
 		return COVERS_NONE;
 

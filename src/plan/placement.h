@@ -42,6 +42,7 @@ extern ScanSpec *placement_scan_spec(Placement *placement, Plan *plan, ScanSpec 
 extern void placement_carry_out(Placement *placement);
 
 extern bool is_scan(const Plan *plan);
+extern bool is_parquet_scan(const Plan *plan);
 extern bool is_heap_scan(Placement *placement, Plan *plan);
 
 #endif

@@ -37,6 +37,9 @@ visit_node(Visit visit, Plan *plan)
 		visit.beneath_producer |= place_join_filters(visit.placement, (Join *) plan, visit.in_loop);
 	else if (IsA(plan, SeqScan) && visit.beneath_producer)
 		consider_page_conditions(visit.placement, plan);
+	else if (visit.placement->editor->statement->parallelModeNeeded && is_parquet_scan(plan))
+		/* Even an empty spec lets the leader and the workers hear from each other. */
+		placement_scan_spec(visit.placement, plan, &placement_decide(visit.placement, plan)->scan);
 
 	foreach (cell, children)
 	{

@@ -356,8 +356,8 @@ route_filter(Route route, Plan *plan)
 		if (!may_read_further(&route, plan))
 			return COVERS_NONE;
 		coverage = consume_in_scan(&route, plan, below.keys);
-		if (coverage != COVERS_ALL && consume_above(&route, plan, below.keys) == COVERS_ALL)
-			coverage = COVERS_ALL;
+		if (coverage == COVERS_NONE)
+			coverage = consume_above(&route, plan, below.keys);
 	}
 	else
 	{
