@@ -9,7 +9,6 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are loaded in the file's order");
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define TARGET_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
 struct CompressedPage;
 
@@ -34,6 +33,11 @@ typedef struct KernelSet
 							  uint64_t *value_bits);
 	void (*bitmap_expand)(const uint64_t *value_bits, const uint64_t *mask, size_t count,
 						  uint64_t *row_bits);
+	/*
+	 * Decodes Snappy elements that start in the next size bytes, up to SNAPPY_BATCH_BYTES, and
+	 * returns their number. It may stop anywhere, and spoil the output past them. May be NULL.
+	 */
+	size_t (*snappy_batch)(struct CompressedPage *page, size_t size);
 } KernelSet;
 
 extern const KernelSet codec_portable_kernels;

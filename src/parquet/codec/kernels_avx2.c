@@ -3,25 +3,14 @@
 
 #ifdef __x86_64__
 
-#include <immintrin.h>
+#include "parquet/codec/avx2.h"
+#include "parquet/codec/snappy.h"
 
 /* With up to 7 bits before it, a wider value would not fit a 32-bit lane. */
 #define MAX_VECTOR_WIDTH 25
 
 /* For each byte, the positions of its set bits. */
 static uint8_t set_bit_positions[256][8];
-
-TARGET_AVX2 ALWAYS_INLINE __m256i
-load_vector(const void *bytes)
-{
-	return _mm256_loadu_si256((const __m256i *) bytes);
-}
-
-TARGET_AVX2 ALWAYS_INLINE void
-store_vector(void *bytes, __m256i vector)
-{
-	_mm256_storeu_si256((__m256i *) bytes, vector);
-}
 
 TARGET_AVX2 ALWAYS_INLINE uint8_t
 sign_bits32(__m256i vector)
@@ -313,6 +302,7 @@ codec_avx2_kernels(void)
 		.bitmap_keep_rows = bitmap_keep_rows,
 		.bitmap_compress = bitmap_compress,
 		.bitmap_expand = bitmap_expand,
+.snappy_batch = snappy_batch_avx2,
 	};
 
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
@@ -322,6 +312,7 @@ codec_avx2_kernels(void)
 		for (unsigned bits = byte, i = 0; bits != 0; bits &= bits - 1)
 			set_bit_positions[byte][i++] = (uint8_t) __builtin_ctz(bits);
 	}
+	snappy_prepare_avx2();
 	return &kernels;
 }
 

@@ -2,6 +2,39 @@
 
 #include "parquet/codec/kernel_set.h"
 
+/* A batch that ends sooner does not repay its set-up. */
+#define FEW_ELEMENTS 16
+
+typedef struct SnappyElement
+{
+	bool is_literal;
+	size_t size;   /* in the input; a literal's bytes come last */
+	size_t length; /* in the output */
+	size_t offset;
+} SnappyElement;
+
+ALWAYS_INLINE SnappyElement
+snappy_read_element(const uint8_t *input)
+{
+	size_t upper = input[0] >> 2;
+	size_t operand = load32(input + 1);
+
+	switch (input[0] & 3)
+	{
+		case 0:
+			if (upper < 60)
+				return (SnappyElement){true, upper + 2, upper + 1, 0};
+			operand &= low_bits((upper - 59) * 8);
+			return (SnappyElement){true, upper - 57 + operand, operand + 1, 0};
+		case 1:
+			return (SnappyElement){false, 2, (upper & 7) + 4, (upper >> 3) << 8 | (operand & 0xFF)};
+		case 2:
+			return (SnappyElement){false, 3, upper + 1, operand & 0xFFFF};
+		default:
+			return (SnappyElement){false, 5, upper + 1, operand};
+	}
+}
+
 size_t
 snappy_read_size(const uint8_t *input, size_t input_size, size_t *output_size)
 {
@@ -19,36 +52,73 @@ snappy_read_size(const uint8_t *input, size_t input_size, size_t *output_size)
 	return 0;
 }
 
-static bool
-decode_element(CompressedPage *page)
+/* Copies sixteen bytes at a time where it can, and so up to fifteen too many. */
+ALWAYS_INLINE void
+copy_match(uint8_t *out, size_t offset, size_t length)
 {
-	const uint8_t *in = page->input + page->consumed;
-	uint8_t *out = page->output + page->produced;
-	size_t available = page->input_size - page->consumed;
-	size_t kind = in[0] & 3;
-	size_t length = (in[0] >> 2) + 1;
-	size_t header = kind == 0 ? (length > 60 ? length - 59 : 1) : kind == 3 ? 5 : kind + 1;
-	size_t operand = load32(in + 1) & low_bits((header - 1) * 8);
+	const uint8_t *from = out - offset;
+	const uint8_t *end = out + length;
 
-	if (kind == 0 && length > 60)
-		length = operand + 1;
-	if (kind == 1)
+	/* Each round doubles the repeated pattern, and with it the distance. */
+	while (out - from < 16 && out < end)
 	{
-		length = (in[0] >> 2 & 7) + 4;
-		operand |= (size_t) (in[0] >> 5) << 8;
+		memmove(out, from, 16);
+		out += out - from;
 	}
+	for (; out < end; out += 16, from += 16)
+		memcpy(out, from, 16);
+}
 
-	size_t size = header + (kind == 0 ? length : 0);
+/* Decodes one element at a time until wanted bytes exist or count elements are done. */
+static bool
+decode_elements(CompressedPage *page, size_t wanted, size_t count)
+{
+	const uint8_t *input = page->input;
+	uint8_t *output = page->output;
+	size_t input_size = page->input_size;
+	size_t output_size = page->output_size;
+	size_t consumed = page->consumed;
+	size_t produced = page->produced;
 
-	if (size > available || length > page->output_size - page->produced ||
-		(kind != 0 && operand - 1 >= page->produced))
-		return false;
-	if (kind == 0)
-		memcpy(out, in + header, length);
-	for (size_t i = 0; kind != 0 && i < length; i++)
-		out[i] = (out - operand)[i];
-	page->consumed += size;
-	page->produced += length;
+	for (; produced < wanted && count > 0; count--)
+	{
+		SnappyElement element = snappy_read_element(input + consumed);
+		const uint8_t *literal = input + consumed + element.size - element.length;
+
+		if (element.size > input_size - consumed || element.length > output_size - produced)
+			return false;
+		if (element.is_literal && element.length <= 16)
+			memcpy(output + produced, literal, 16);
+		else if (element.is_literal)
+			memcpy(output + produced, literal, element.length);
+		else if (element.offset - 1 < produced)
+			copy_match(output + produced, element.offset, element.length);
+		else
+			return false;
+		consumed += element.size;
+		produced += element.length;
+	}
+	page->consumed = consumed;
+	page->produced = produced;
+	return true;
+}
+
+/* What a batch parses past its end is wasted, so each is sized by how far the last one got. */
+static bool
+decode_batches(CompressedPage *page, size_t wanted)
+{
+	size_t size = SNAPPY_BATCH_BYTES;
+
+	while (page->produced < wanted)
+	{
+		size_t start = page->consumed;
+		size_t count = codec_kernels->snappy_batch(page, size);
+		size_t used = page->consumed - start;
+
+		if (used < size && !decode_elements(page, wanted, count < FEW_ELEMENTS ? FEW_ELEMENTS : 1))
+			return false;
+		size = smaller(SNAPPY_BATCH_BYTES, (used / 64 + 1) * 128);
+	}
 	return true;
 }
 
@@ -63,10 +133,8 @@ snappy_decode(CompressedPage *page, size_t wanted)
 		if (page->consumed == 0 || size != page->output_size)
 			return false;
 	}
-	while (page->produced < wanted)
-	{
-		if (!decode_element(page))
-			return false;
-	}
+	if (codec_kernels->snappy_batch != NULL ? !decode_batches(page, wanted)
+											: !decode_elements(page, wanted, SIZE_MAX))
+		return false;
 	return page->produced < page->output_size || page->consumed == page->input_size;
 }

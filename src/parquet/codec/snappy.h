@@ -11,4 +11,9 @@ extern size_t snappy_read_size(const uint8_t *input, size_t input_size, size_t *
 /* decompress_prefix() for a wanted size within the page. False when the data is corrupt. */
 extern bool snappy_decode(CompressedPage *page, size_t wanted);
 
+#define SNAPPY_BATCH_BYTES 1024
+
+extern void snappy_prepare_avx2(void);
+extern size_t snappy_batch_avx2(CompressedPage *page, size_t size);
+
 #endif

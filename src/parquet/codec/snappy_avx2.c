@@ -1,0 +1,322 @@
+/*
+ * Decodes Snappy a batch of elements at a time.
+ *
+ * An ordinary decoder waits for each tag to learn where the next one is, mispredicts whether it
+ * is a literal, and stalls when a copy loads bytes that were just stored. This one takes four
+ * passes over a kilobyte of input, none of which does any of that:
+ *
+ *   link_tags    supposes that every byte is a tag, and finds where 1, 2, 4 and 8 steps lead
+ *   list_tags    follows those links, sixteen bytes at a step, and collects the real tags
+ *   plan_moves   turns sixteen tags at a time into checked positions
+ *   make_moves   keeps the last sixteen bytes of output in a register, and shifts each element in
+ *
+ * A batch ends before anything rare or invalid, which is left to the plain decoder.
+ */
+#include "parquet/codec/kernel_set.h"
+
+#ifdef __x86_64__
+
+#include "parquet/codec/avx2.h"
+#include "parquet/codec/snappy.h"
+
+#define LANE 16
+#define MAX_ELEMENTS (SNAPPY_BATCH_BYTES / 2)
+#define MAX_LENGTH 64
+#define LONGEST_SHORT_LITERAL 60
+
+/* Added to a position in a lane, so that one outside it has the top bit, which shuffles heed. */
+#define BIAS 0x70
+
+/*
+ * The input is copied to just past the batch's output, so that literals and copies share a base
+ * address. The gap before it absorbs loads whose result is not used.
+ */
+#define STAGING_GAP MAX_LENGTH
+#define STAGING_BYTES (STAGING_GAP + SNAPPY_BATCH_BYTES + MAX_LENGTH)
+
+/* A recipe is a byte offset into shifts[], below the number of further whole lanes to move. */
+#define EXTRA_LANES_SHIFT 13
+
+typedef struct Links
+{
+	_Alignas(32) uint8_t after[4][SNAPPY_BATCH_BYTES];
+} Links;
+
+typedef struct Elements
+{
+	_Alignas(32) uint16_t operands[MAX_ELEMENTS + LANE];
+	uint8_t tags[MAX_ELEMENTS + LANE];
+} Elements;
+
+/* Positions are those of an element's end, from the start of the batch. */
+typedef struct Moves
+{
+	_Alignas(32) int32_t sources[MAX_ELEMENTS + LANE];
+	uint16_t targets[MAX_ELEMENTS + LANE];
+	uint16_t recipes[MAX_ELEMENTS + LANE];
+	uint16_t inputs[MAX_ELEMENTS + LANE];
+} Moves;
+
+/*
+ * shifts[offset][length - 1] shuffles the last sixteen bytes into what they are after a copy.
+ * Offset 0 is for bytes that come from memory, and marks their places with the top bit.
+ */
+static _Alignas(16) uint8_t shifts[LANE + 1][LANE][LANE];
+
+void
+snappy_prepare_avx2(void)
+{
+	for (int offset = 0; offset <= LANE; offset++)
+	{
+		for (int length = 1; length <= LANE; length++)
+		{
+			for (int i = 0; i < LANE; i++)
+			{
+				int from = i + length;
+
+				if (from >= LANE)
+					from = offset == 0 ? 0x80 : LANE - offset + (from - LANE) % offset;
+				shifts[offset][length - 1][i] = (uint8_t) from;
+			}
+		}
+	}
+}
+
+#define BYTES(value) _mm256_set1_epi8((char) (value))
+#define WORDS(value) _mm256_set1_epi16((short) (value))
+
+TARGET_AVX2 static void
+link_tags(const uint8_t *input, size_t size, Links *links)
+{
+	const __m256i header_sizes = _mm256_set1_epi32(0x05030202);
+	const __m256i positions = _mm256_add_epi8(
+		BYTES(BIAS), _mm256_broadcastsi128_si256(
+						 _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)));
+
+	for (size_t i = 0; i < size; i += 32)
+	{
+		__m256i tags = load_vector(input + i);
+		__m256i kinds = _mm256_and_si256(tags, BYTES(3));
+		__m256i literal_masks = _mm256_shuffle_epi8(_mm256_set1_epi32(0x3F), kinds);
+		__m256i sizes = _mm256_add_epi8(_mm256_shuffle_epi8(header_sizes, kinds),
+										_mm256_and_si256(_mm256_srli_epi16(tags, 2), literal_masks));
+		__m256i next = _mm256_add_epi8(positions, sizes);
+
+#pragma GCC unroll 4
+		for (int doubling = 0; doubling < 4; doubling++)
+		{
+			store_vector(links->after[doubling] + i, next);
+			/* A link that has left the lane shuffles to zero, and so stays as it is. */
+			next = _mm256_max_epu8(next, _mm256_shuffle_epi8(next, next));
+		}
+	}
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m128i
+pick(const uint8_t *lane, __m128i positions)
+{
+	return _mm_shuffle_epi8(load_lane(lane), positions);
+}
+
+/* An element takes two bytes or more, so eight steps cross any lane. */
+TARGET_AVX2 static size_t
+list_tags(const uint8_t *input, size_t size, const Links *links, Elements *elements)
+{
+	size_t count = 0;
+
+	for (size_t at = 0; at < size;)
+	{
+		size_t lane = at & ~(size_t) (LANE - 1);
+		__m128i found = _mm_cvtsi32_si128((int) (at - lane));
+
+#pragma GCC unroll 3
+		for (int doubling = 2; doubling >= 0; doubling--)
+			found = _mm_unpacklo_epi8(found, pick(links->after[doubling] + lane, found));
+		_mm_storel_epi64((__m128i *) (elements->tags + count), pick(input + lane, found));
+		store_lane(elements->operands + count,
+				   _mm_unpacklo_epi8(pick(input + lane + 1, found), pick(input + lane + 2, found)));
+		count += _tzcnt_u32((unsigned) _mm_movemask_epi8(found) | 0x100);
+		at = (lane - BIAS) + links->after[3][at];
+	}
+	return count;
+}
+
+/* Running sums that go on from the last of the previous ones. */
+TARGET_AVX2 ALWAYS_INLINE __m256i
+running_sums(__m256i values, __m256i *carry)
+{
+	values = _mm256_add_epi16(values, _mm256_slli_epi32(values, 16));
+	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, _mm256_set_epi64x(
+		0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF, 0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF)));
+	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, _mm256_set_epi64x(
+		0x0706070607060706, -1, 0x0706070607060706, -1)));
+
+	__m256i totals = _mm256_shuffle_epi8(values, WORDS(0x0F0E));
+	__m256i swapped = _mm256_permute2x128_si256(totals, totals, 1);
+
+	values = _mm256_add_epi16(_mm256_add_epi16(values, *carry),
+							  _mm256_blend_epi32(_mm256_setzero_si256(), swapped, 0xF0));
+	*carry = _mm256_add_epi16(*carry, _mm256_add_epi16(totals, swapped));
+	return values;
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m256i
+is_at_most(__m256i left, __m256i right)
+{
+	return _mm256_cmpeq_epi16(_mm256_min_epu16(left, right), left);
+}
+
+/* Sixteen elements. */
+typedef struct Fields
+{
+	__m256i is_literal;
+	__m256i is_rare; /* a long literal, or a copy with a four-byte offset */
+	__m256i last_byte; /* the length, less one */
+	__m256i offset;
+	__m256i size; /* in the input */
+} Fields;
+
+TARGET_AVX2 ALWAYS_INLINE Fields
+split_fields(const Elements *elements, size_t first)
+{
+	__m256i tags = _mm256_cvtepu8_epi16(load_lane(elements->tags + first));
+	__m256i operands = load_vector(elements->operands + first);
+	__m256i kinds = _mm256_and_si256(tags, WORDS(3));
+	__m256i upper = _mm256_srli_epi16(tags, 2);
+	__m256i is_small_copy = _mm256_cmpeq_epi16(kinds, WORDS(1));
+	__m256i small_offset = _mm256_blendv_epi8(
+		operands, _mm256_slli_epi16(tags, 3), WORDS(0xFF00));
+	Fields fields = {.is_literal = _mm256_cmpeq_epi16(kinds, _mm256_setzero_si256())};
+	__m256i literal_bytes = _mm256_and_si256(fields.is_literal, _mm256_add_epi16(upper, WORDS(1)));
+
+	fields.last_byte = _mm256_blendv_epi8(
+		upper, _mm256_add_epi16(_mm256_and_si256(upper, WORDS(7)), WORDS(3)), is_small_copy);
+	fields.offset = _mm256_blendv_epi8(operands, small_offset, is_small_copy);
+	fields.size = _mm256_add_epi16(_mm256_add_epi16(kinds, WORDS(1)), literal_bytes);
+	fields.is_rare = _mm256_or_si256(_mm256_cmpeq_epi16(kinds, WORDS(3)),
+									 _mm256_cmpgt_epi16(literal_bytes, WORDS(LONGEST_SHORT_LITERAL)));
+	return fields;
+}
+
+TARGET_AVX2 ALWAYS_INLINE void
+store_moves(Moves *moves, size_t first, const Fields *fields, __m256i targets, __m256i inputs,
+			__m256i staging)
+{
+	__m256i is_near = _mm256_andnot_si256(fields->is_literal, is_at_most(fields->offset, WORDS(LANE)));
+	__m256i is_staged = _mm256_or_si256(fields->is_literal, is_near);
+	__m256i low = _mm256_blendv_epi8(_mm256_sub_epi16(targets, fields->offset),
+									 _mm256_add_epi16(inputs, staging), is_staged);
+	__m256i high = _mm256_cmpeq_epi16(_mm256_or_si256(is_staged, is_at_most(fields->offset, targets)),
+									  _mm256_setzero_si256());
+	__m256i even = _mm256_unpacklo_epi16(low, high);
+	__m256i odd = _mm256_unpackhi_epi16(low, high);
+	/* One product puts the length's low four bits at bit 4, and its other two at bit 13. */
+	__m256i lengths = _mm256_and_si256(_mm256_mullo_epi16(fields->last_byte, WORDS(0x0010)), WORDS(0x00F0));
+	lengths = _mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_srli_epi16(fields->last_byte, 4), EXTRA_LANES_SHIFT));
+
+	store_vector(moves->sources + first, _mm256_permute2x128_si256(even, odd, 0x20));
+	store_vector(moves->sources + first + 8, _mm256_permute2x128_si256(even, odd, 0x31));
+	store_vector(moves->targets + first, targets);
+	store_vector(moves->inputs + first, inputs);
+	store_vector(moves->recipes + first,
+				 _mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_and_si256(is_near, fields->offset), 8)));
+}
+
+/* Returns how many elements are ordinary, valid, and end within room bytes of output. */
+TARGET_AVX2 static size_t
+plan_moves(const Elements *elements, size_t count, size_t produced, size_t room, Moves *moves)
+{
+	/* A move loads the sixteen bytes that end where its source does. */
+	__m256i history = WORDS(smaller(produced - LANE, UINT16_MAX));
+	__m256i output_carry = _mm256_setzero_si256();
+	__m256i input_carry = _mm256_setzero_si256();
+
+	for (size_t first = 0; first < count; first += LANE)
+	{
+		Fields fields = split_fields(elements, first);
+		__m256i lengths = _mm256_add_epi16(fields.last_byte, WORDS(1));
+		__m256i targets = running_sums(lengths, &output_carry);
+		__m256i inputs = running_sums(fields.size, &input_carry);
+		__m256i reach = _mm256_adds_epu16(history, _mm256_sub_epi16(targets, lengths));
+		__m256i is_astray = _mm256_andnot_si256(
+			fields.is_literal, is_at_most(reach, _mm256_sub_epi16(fields.offset, WORDS(1))));
+		unsigned stops = (unsigned) _mm256_movemask_epi8(_mm256_or_si256(
+			_mm256_or_si256(fields.is_rare, is_astray), _mm256_cmpgt_epi16(targets, WORDS(room))));
+
+		store_moves(moves, first, &fields, targets, inputs, WORDS(room + STAGING_GAP));
+		if (stops != 0)
+			return smaller(count, first + _tzcnt_u32(stops) / 2);
+	}
+	return count;
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m128i
+shift_in(__m128i last, size_t recipe, const uint8_t *source, uint8_t *target)
+{
+	__m128i shift = load_lane((const uint8_t *) shifts + recipe);
+
+	last = _mm_blendv_epi8(_mm_shuffle_epi8(last, shift), load_lane(source), shift);
+	store_lane(target, last);
+	return last;
+}
+
+/* base is one lane before the batch's output. */
+TARGET_AVX2 static void
+make_moves(const Moves *moves, size_t count, uint8_t *base)
+{
+	__m128i last = load_lane(base);
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+	{
+		size_t recipe = moves->recipes[i];
+		const uint8_t *source = base + moves->sources[i];
+		uint8_t *target = base + moves->targets[i];
+
+		if (__builtin_expect(recipe >> EXTRA_LANES_SHIFT != 0, 0))
+		{
+			size_t back = (recipe >> EXTRA_LANES_SHIFT) * LANE;
+
+			recipe &= low_bits(EXTRA_LANES_SHIFT);
+			do
+			{
+				last = shift_in(last, recipe, source - back, target - back);
+				recipe |= (size_t) (LANE - 1) * LANE;
+				back -= LANE;
+			} while (back > 0);
+		}
+		last = shift_in(last, recipe, source, target);
+	}
+}
+
+TARGET_AVX2 size_t
+snappy_batch_avx2(CompressedPage *page, size_t size)
+{
+	const uint8_t *input = page->input + page->consumed;
+	uint8_t *output = page->output + page->produced;
+	size_t available = page->input_size - page->consumed;
+	size_t room = page->output_size - page->produced;
+	Links links;
+	Elements elements;
+	Moves moves;
+
+	if (page->produced < (size_t) 2 * LANE || available <= MAX_LENGTH || room <= STAGING_BYTES)
+		return 0;
+	size = smaller(size, available - MAX_LENGTH);
+	size -= size % LANE;
+	room = smaller(room - STAGING_BYTES, 8192);
+	link_tags(input, size, &links);
+
+	size_t count = list_tags(input, size, &links, &elements);
+
+	count = plan_moves(&elements, count, page->produced, room, &moves);
+	if (count == 0)
+		return 0;
+	memcpy(output + room + STAGING_GAP, input, moves.inputs[count - 1]);
+	make_moves(&moves, count, output - LANE);
+	page->consumed += moves.inputs[count - 1];
+	page->produced += moves.targets[count - 1];
+	return count;
+}
+
+#endif
