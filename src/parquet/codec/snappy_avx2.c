@@ -22,6 +22,7 @@
 #define LANE 16
 #define MAX_ELEMENTS (SNAPPY_BATCH_BYTES / 2)
 #define MAX_LENGTH 64
+#define MAX_BATCH_OUTPUT 8192
 #define LONGEST_SHORT_LITERAL 60
 
 /* Added to a position in a lane, so that one outside it has the top bit, which shuffles heed. */
@@ -210,8 +211,7 @@ store_moves(Moves *moves, size_t first, const Fields *fields, __m256i targets, _
 									  _mm256_setzero_si256());
 	__m256i even = _mm256_unpacklo_epi16(low, high);
 	__m256i odd = _mm256_unpackhi_epi16(low, high);
-	/* One product puts the length's low four bits at bit 4, and its other two at bit 13. */
-	__m256i lengths = _mm256_and_si256(_mm256_mullo_epi16(fields->last_byte, WORDS(0x0010)), WORDS(0x00F0));
+	__m256i lengths = _mm256_and_si256(_mm256_slli_epi16(fields->last_byte, 4), WORDS(0x00F0));
 	lengths = _mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_srli_epi16(fields->last_byte, 4), EXTRA_LANES_SHIFT));
 
 	store_vector(moves->sources + first, _mm256_permute2x128_si256(even, odd, 0x20));
@@ -251,12 +251,56 @@ plan_moves(const Elements *elements, size_t count, size_t produced, size_t room,
 }
 
 TARGET_AVX2 ALWAYS_INLINE __m128i
-shift_in(__m128i last, size_t recipe, const uint8_t *source, uint8_t *target)
+shift_in(__m128i last, size_t recipe, const uint8_t *source)
 {
 	__m128i shift = load_lane((const uint8_t *) shifts + recipe);
 
-	last = _mm_blendv_epi8(_mm_shuffle_epi8(last, shift), load_lane(source), shift);
+	return _mm_blendv_epi8(_mm_shuffle_epi8(last, shift), load_lane(source), shift);
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m128i
+move_any(__m128i last, const Moves *moves, size_t i, uint8_t *base)
+{
+	size_t recipe = moves->recipes[i];
+	const uint8_t *source = base + moves->sources[i];
+	uint8_t *target = base + moves->targets[i];
+
+	if (recipe >> EXTRA_LANES_SHIFT != 0)
+	{
+		/* The whole lanes go first, so as not to overlap the store before them. */
+		ptrdiff_t at = LANE - 1 - (ptrdiff_t) ((recipe >> EXTRA_LANES_SHIFT) * LANE + recipe / LANE % LANE);
+
+		recipe &= low_bits(EXTRA_LANES_SHIFT);
+		do
+		{
+			last = shift_in(last, recipe | (size_t) (LANE - 1) * LANE, source + at);
+			store_lane(target + at, last);
+			at += LANE;
+		} while (at < 0);
+	}
+	last = shift_in(last, recipe, source);
 	store_lane(target, last);
+	return last;
+}
+
+/*
+ * Sixteen moves, of which any per_store together fit a lane. Then none of them copies from memory
+ * what another has yet to store.
+ */
+TARGET_AVX2 ALWAYS_INLINE __m128i
+move_short(__m128i last, const Moves *moves, size_t first, uint8_t *base, size_t per_store)
+{
+	const uint16_t *recipes = moves->recipes + first;
+	const int32_t *sources = moves->sources + first;
+	const uint16_t *targets = moves->targets + first;
+
+#pragma GCC unroll 16
+	for (size_t i = 0; i < LANE; i++)
+	{
+		last = shift_in(last, recipes[i], base + sources[i]);
+		if ((i + 1) % per_store == 0)
+			store_lane(base + targets[i], last);
+	}
 	return last;
 }
 
@@ -264,28 +308,24 @@ shift_in(__m128i last, size_t recipe, const uint8_t *source, uint8_t *target)
 TARGET_AVX2 static void
 make_moves(const Moves *moves, size_t count, uint8_t *base)
 {
+	const __m256i over_lane = WORDS(3 << EXTRA_LANES_SHIFT);
+	const __m256i over_half_lane = WORDS(3 << EXTRA_LANES_SHIFT | LANE / 2 * LANE);
 	__m128i last = load_lane(base);
 
-#pragma GCC unroll 4
-	for (size_t i = 0; i < count; i++)
+	for (size_t first = 0; first < count; first += LANE)
 	{
-		size_t recipe = moves->recipes[i];
-		const uint8_t *source = base + moves->sources[i];
-		uint8_t *target = base + moves->targets[i];
+		__m256i recipes = load_vector(moves->recipes + first);
+		size_t end = smaller(first + LANE, count);
 
-		if (__builtin_expect(recipe >> EXTRA_LANES_SHIFT != 0, 0))
+		if (end < first + LANE || !_mm256_testz_si256(recipes, over_lane))
 		{
-			size_t back = (recipe >> EXTRA_LANES_SHIFT) * LANE;
-
-			recipe &= low_bits(EXTRA_LANES_SHIFT);
-			do
-			{
-				last = shift_in(last, recipe, source - back, target - back);
-				recipe |= (size_t) (LANE - 1) * LANE;
-				back -= LANE;
-			} while (back > 0);
+			for (size_t i = first; i < end; i++)
+				last = move_any(last, moves, i, base);
 		}
-		last = shift_in(last, recipe, source, target);
+		else if (_mm256_testz_si256(recipes, over_half_lane))
+			last = move_short(last, moves, first, base, 2);
+		else
+			last = move_short(last, moves, first, base, 1);
 	}
 }
 
@@ -304,7 +344,7 @@ snappy_batch_avx2(CompressedPage *page, size_t size)
 		return 0;
 	size = smaller(size, available - MAX_LENGTH);
 	size -= size % LANE;
-	room = smaller(room - STAGING_BYTES, 8192);
+	room = smaller(room - STAGING_BYTES, MAX_BATCH_OUTPUT);
 	link_tags(input, size, &links);
 
 	size_t count = list_tags(input, size, &links, &elements);
