@@ -302,7 +302,7 @@ codec_avx2_kernels(void)
 		.bitmap_keep_rows = bitmap_keep_rows,
 		.bitmap_compress = bitmap_compress,
 		.bitmap_expand = bitmap_expand,
-.snappy_batch = snappy_batch_avx2,
+		.snappy_batch = snappy_batch_avx2,
 	};
 
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))

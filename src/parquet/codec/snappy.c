@@ -133,8 +133,8 @@ snappy_decode(CompressedPage *page, size_t wanted)
 		if (page->consumed == 0 || size != page->output_size)
 			return false;
 	}
-	if (codec_kernels->snappy_batch != NULL ? !decode_batches(page, wanted)
-											: !decode_elements(page, wanted, SIZE_MAX))
+	if (codec_kernels->snappy_batch != NULL ? !decode_batches(page, wanted) :
+											  !decode_elements(page, wanted, SIZE_MAX))
 		return false;
 	return page->produced < page->output_size || page->consumed == page->input_size;
 }

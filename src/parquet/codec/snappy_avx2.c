@@ -90,17 +90,18 @@ TARGET_AVX2 static void
 link_tags(const uint8_t *input, size_t size, Links *links)
 {
 	const __m256i header_sizes = _mm256_set1_epi32(0x05030202);
-	const __m256i positions = _mm256_add_epi8(
-		BYTES(BIAS), _mm256_broadcastsi128_si256(
-						 _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)));
+	const __m256i positions =
+		_mm256_add_epi8(BYTES(BIAS), _mm256_broadcastsi128_si256(_mm_setr_epi8(
+										 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)));
 
 	for (size_t i = 0; i < size; i += 32)
 	{
 		__m256i tags = load_vector(input + i);
 		__m256i kinds = _mm256_and_si256(tags, BYTES(3));
 		__m256i literal_masks = _mm256_shuffle_epi8(_mm256_set1_epi32(0x3F), kinds);
-		__m256i sizes = _mm256_add_epi8(_mm256_shuffle_epi8(header_sizes, kinds),
-										_mm256_and_si256(_mm256_srli_epi16(tags, 2), literal_masks));
+		__m256i sizes =
+			_mm256_add_epi8(_mm256_shuffle_epi8(header_sizes, kinds),
+							_mm256_and_si256(_mm256_srli_epi16(tags, 2), literal_masks));
 		__m256i next = _mm256_add_epi8(positions, sizes);
 
 #pragma GCC unroll 4
@@ -147,10 +148,13 @@ TARGET_AVX2 ALWAYS_INLINE __m256i
 running_sums(__m256i values, __m256i *carry)
 {
 	values = _mm256_add_epi16(values, _mm256_slli_epi32(values, 16));
-	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, _mm256_set_epi64x(
-		0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF, 0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF)));
-	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, _mm256_set_epi64x(
-		0x0706070607060706, -1, 0x0706070607060706, -1)));
+	values = _mm256_add_epi16(
+		values,
+		_mm256_shuffle_epi8(values, _mm256_set_epi64x(0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF,
+													  0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF)));
+	values = _mm256_add_epi16(
+		values, _mm256_shuffle_epi8(
+					values, _mm256_set_epi64x(0x0706070607060706, -1, 0x0706070607060706, -1)));
 
 	__m256i totals = _mm256_shuffle_epi8(values, WORDS(0x0F0E));
 	__m256i swapped = _mm256_permute2x128_si256(totals, totals, 1);
@@ -171,7 +175,7 @@ is_at_most(__m256i left, __m256i right)
 typedef struct Fields
 {
 	__m256i is_literal;
-	__m256i is_rare; /* a long literal, or a copy with a four-byte offset */
+	__m256i is_rare;   /* a long literal, or a copy with a four-byte offset */
 	__m256i last_byte; /* the length, less one */
 	__m256i offset;
 	__m256i size; /* in the input */
@@ -185,8 +189,7 @@ split_fields(const Elements *elements, size_t first)
 	__m256i kinds = _mm256_and_si256(tags, WORDS(3));
 	__m256i upper = _mm256_srli_epi16(tags, 2);
 	__m256i is_small_copy = _mm256_cmpeq_epi16(kinds, WORDS(1));
-	__m256i small_offset = _mm256_blendv_epi8(
-		operands, _mm256_slli_epi16(tags, 3), WORDS(0xFF00));
+	__m256i small_offset = _mm256_blendv_epi8(operands, _mm256_slli_epi16(tags, 3), WORDS(0xFF00));
 	Fields fields = {.is_literal = _mm256_cmpeq_epi16(kinds, _mm256_setzero_si256())};
 	__m256i literal_bytes = _mm256_and_si256(fields.is_literal, _mm256_add_epi16(upper, WORDS(1)));
 
@@ -194,8 +197,9 @@ split_fields(const Elements *elements, size_t first)
 		upper, _mm256_add_epi16(_mm256_and_si256(upper, WORDS(7)), WORDS(3)), is_small_copy);
 	fields.offset = _mm256_blendv_epi8(operands, small_offset, is_small_copy);
 	fields.size = _mm256_add_epi16(_mm256_add_epi16(kinds, WORDS(1)), literal_bytes);
-	fields.is_rare = _mm256_or_si256(_mm256_cmpeq_epi16(kinds, WORDS(3)),
-									 _mm256_cmpgt_epi16(literal_bytes, WORDS(LONGEST_SHORT_LITERAL)));
+	fields.is_rare =
+		_mm256_or_si256(_mm256_cmpeq_epi16(kinds, WORDS(3)),
+						_mm256_cmpgt_epi16(literal_bytes, WORDS(LONGEST_SHORT_LITERAL)));
 	return fields;
 }
 
@@ -203,23 +207,26 @@ TARGET_AVX2 ALWAYS_INLINE void
 store_moves(Moves *moves, size_t first, const Fields *fields, __m256i targets, __m256i inputs,
 			__m256i staging)
 {
-	__m256i is_near = _mm256_andnot_si256(fields->is_literal, is_at_most(fields->offset, WORDS(LANE)));
+	__m256i is_near =
+		_mm256_andnot_si256(fields->is_literal, is_at_most(fields->offset, WORDS(LANE)));
 	__m256i is_staged = _mm256_or_si256(fields->is_literal, is_near);
 	__m256i low = _mm256_blendv_epi8(_mm256_sub_epi16(targets, fields->offset),
 									 _mm256_add_epi16(inputs, staging), is_staged);
-	__m256i high = _mm256_cmpeq_epi16(_mm256_or_si256(is_staged, is_at_most(fields->offset, targets)),
-									  _mm256_setzero_si256());
+	__m256i high = _mm256_cmpeq_epi16(
+		_mm256_or_si256(is_staged, is_at_most(fields->offset, targets)), _mm256_setzero_si256());
 	__m256i even = _mm256_unpacklo_epi16(low, high);
 	__m256i odd = _mm256_unpackhi_epi16(low, high);
 	__m256i lengths = _mm256_and_si256(_mm256_slli_epi16(fields->last_byte, 4), WORDS(0x00F0));
-	lengths = _mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_srli_epi16(fields->last_byte, 4), EXTRA_LANES_SHIFT));
+	lengths = _mm256_or_si256(
+		lengths, _mm256_slli_epi16(_mm256_srli_epi16(fields->last_byte, 4), EXTRA_LANES_SHIFT));
 
 	store_vector(moves->sources + first, _mm256_permute2x128_si256(even, odd, 0x20));
 	store_vector(moves->sources + first + 8, _mm256_permute2x128_si256(even, odd, 0x31));
 	store_vector(moves->targets + first, targets);
 	store_vector(moves->inputs + first, inputs);
-	store_vector(moves->recipes + first,
-				 _mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_and_si256(is_near, fields->offset), 8)));
+	store_vector(
+		moves->recipes + first,
+		_mm256_or_si256(lengths, _mm256_slli_epi16(_mm256_and_si256(is_near, fields->offset), 8)));
 }
 
 /* Returns how many elements are ordinary, valid, and end within room bytes of output. */
@@ -268,7 +275,8 @@ move_any(__m128i last, const Moves *moves, size_t i, uint8_t *base)
 	if (recipe >> EXTRA_LANES_SHIFT != 0)
 	{
 		/* The whole lanes go first, so as not to overlap the store before them. */
-		ptrdiff_t at = LANE - 1 - (ptrdiff_t) ((recipe >> EXTRA_LANES_SHIFT) * LANE + recipe / LANE % LANE);
+		ptrdiff_t at =
+			LANE - 1 - (ptrdiff_t) ((recipe >> EXTRA_LANES_SHIFT) * LANE + recipe / LANE % LANE);
 
 		recipe &= low_bits(EXTRA_LANES_SHIFT);
 		do
