@@ -7,6 +7,7 @@
 
 #include "base/scan_reads.h"
 #include "base/settings.h"
+#include "batch/batch.h"
 #include "parquet/codec/kernels.h"
 #include "filter/filter.h"
 #include "exec/nodes.h"
@@ -38,6 +39,8 @@ plan_statement(Query *parse, const char *text, int cursor_options, ParamListInfo
 		return statement;
 
 	plan_place_filters(&editor, cursor_options);
+	if (sieve_enabled)
+		batch_place_aggregates(&editor);
 	return statement;
 }
 
@@ -50,6 +53,7 @@ _PG_init(void)
 	filter_choose_kernels();
 	exec_init();
 	heap_init();
+	batch_init();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

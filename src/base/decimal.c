@@ -1,6 +1,7 @@
 /* The layout written here is numeric's on-disk format, which pg_upgrade keeps from changing. */
 #include "postgres.h"
 
+#include "common/int.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
@@ -11,6 +12,7 @@
 #define DECIMALS_PER_DIGIT 4
 
 #define LONG_NEGATIVE 0x4000
+#define FORM_MASK 0xC000
 #define SHORT_FORM 0x8000
 #define SHORT_NEGATIVE 0x2000
 #define SHORT_SCALE_SHIFT 7
@@ -159,6 +161,86 @@ decimal_to_bytes(Datum value, int scale, uint8 *bytes, size_t length)
 	if (negative)
 		negate(bytes, length);
 	return scale == 0 && length > 0 && (bytes[0] >= 0x80) == negative;
+}
+
+const int64 decimal_powers[] = {1,
+								10,
+								100,
+								1000,
+								10000,
+								100000,
+								1000000,
+								10000000,
+								100000000,
+								1000000000,
+								10000000000,
+								100000000000,
+								1000000000000,
+								10000000000000,
+								100000000000000,
+								1000000000000000,
+								10000000000000000,
+								100000000000000000,
+								1000000000000000000};
+
+/* A numeric with a one-byte header is not aligned. */
+static inline uint16
+read_word(const char *words, int index)
+{
+	uint16 word;
+
+	memcpy(&word, words + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+/* Drops the unused decimals of a last digit. The divisors stay constants. */
+static inline int
+drop_decimals(unsigned digit, int count)
+{
+	return (int) (count == 2 ? digit / 100 : count == 1 ? digit / 10 : digit / 1000);
+}
+
+bool
+decimal_to_int64(Datum value, int64 *scaled, int *scale)
+{
+	const char *datum = DatumGetPointer(value);
+	const char *words = VARDATA_ANY(datum);
+	int64 magnitude = 0;
+	int count;
+	int exponent;
+	uint16 header;
+
+	if (VARATT_IS_EXTERNAL(datum) || VARATT_IS_COMPRESSED(datum))
+		return false;
+	header = read_word(words, 0);
+	count = (int) (VARSIZE_ANY_EXHDR(datum) / sizeof(uint16)) - 1;
+	*scale = header >> SHORT_SCALE_SHIFT & SHORT_LIMIT;
+	if ((header & FORM_MASK) != SHORT_FORM || *scale > DECIMAL_INT64_SCALE)
+		return false;
+
+	/* The power of ten of the last digit, once scaled. The weight is a signed 7-bit number. */
+	exponent =
+		(((header & SHORT_WEIGHT_MASK) ^ (SHORT_LIMIT + 1)) - (SHORT_LIMIT + 1) + 1 - count) *
+			DECIMALS_PER_DIGIT +
+		*scale;
+	for (int i = 1; i <= count; i++)
+	{
+		bool is_partial = i == count && exponent < 0;
+		int64 factor =
+			is_partial ? decimal_powers[Max(DECIMALS_PER_DIGIT + exponent, 0)] : DIGIT_BASE;
+		int digit =
+			is_partial ? drop_decimals(read_word(words, i), -exponent) : read_word(words, i);
+
+		if (pg_mul_s64_overflow(magnitude, factor, &magnitude) ||
+			pg_add_s64_overflow(magnitude, digit, &magnitude))
+			return false;
+	}
+	if (exponent > 0 && magnitude != 0 &&
+		(exponent > DECIMAL_INT64_SCALE ||
+		 pg_mul_s64_overflow(magnitude, decimal_powers[exponent], &magnitude)))
+		return false;
+	*scaled = (header & SHORT_NEGATIVE) != 0 ? -magnitude : magnitude;
+	return true;
 }
 
 bool

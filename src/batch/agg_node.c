@@ -1,0 +1,237 @@
+/*
+ * The executor's half of SieveAgg. It may return a group more than once, since the stock Agg above
+ * combines its rows: so it need not know SQL's equality, and when memory is full it starts afresh.
+ */
+#include "batch/batch.h"
+
+#include "executor/executor.h"
+#include "executor/nodeHash.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "base/compat.h"
+#include "batch/accumulator.h"
+#include "batch/chain.h"
+#include "batch/coder.h"
+#include "batch/expression.h"
+#include "exec/nodes.h"
+
+/* Keeps every array of groups within an ordinary allocation. */
+#define MAX_GROUPS (8 * 1024 * 1024)
+/* Below this, empty tables alone would fill the memory. */
+#define MIN_MEMORY_PER_COLUMN ((Size) 192 * 1024)
+
+/* What lasts for one scan. */
+typedef struct Aggregation
+{
+	Stream *input;
+	bool input_ended;
+	int key_count;
+	int *key_columns;
+	ValueType *key_types;
+	Vector *keys;
+	List *accumulators;
+
+	MemoryContext group_memory;
+	KeyCoder *coder; /* NULL when there are no keys */
+	uint32 group_count;
+	uint32 groups_returned;
+} Aggregation;
+
+typedef struct SieveAggState
+{
+	CustomScanState node;
+	Link *chain;
+	MemoryContext scan_memory;
+	Aggregation *aggregation;
+} SieveAggState;
+
+static Aggregation *
+start_aggregation(SieveAggState *self)
+{
+	List *outputs = ((CustomScan *) self->node.ss.ps.plan)->custom_scan_tlist;
+	MemoryContext caller = MemoryContextSwitchTo(self->scan_memory);
+	Aggregation *run = palloc0(sizeof(Aggregation));
+	Bitmapset *columns = expression_columns((Node *) outputs, false, NULL);
+	ListCell *cell;
+
+	run->input = chain_open(self->chain, columns);
+	run->key_columns = palloc(sizeof(int) * list_length(outputs));
+	run->key_types = palloc(sizeof(ValueType) * list_length(outputs));
+	run->keys = palloc(sizeof(Vector) * list_length(outputs));
+	foreach (cell, outputs)
+	{
+		Expr *output = lfirst_node(TargetEntry, cell)->expr;
+
+		if (IsA(output, Var))
+		{
+			run->key_columns[run->key_count] = ((Var *) output)->varattno - 1;
+			run->key_types[run->key_count++] = value_type(((Var *) output)->vartype);
+		}
+		else
+			run->accumulators =
+				lappend(run->accumulators, accumulator_create((Aggref *) output, &run->input->rows,
+															  self->chain->context));
+	}
+	run->group_memory =
+		AllocSetContextCreate(self->scan_memory, "sieve groups", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(caller);
+	return run;
+}
+
+static void
+forget_groups(Aggregation *run)
+{
+	MemoryContext caller = MemoryContextSwitchTo(run->group_memory);
+	ListCell *cell;
+
+	MemoryContextReset(run->group_memory);
+	run->group_count = run->groups_returned = 0;
+	if (run->key_count > 0)
+		run->coder = key_coder_create(run->key_types, run->key_count);
+	foreach (cell, run->accumulators)
+		accumulator_restart(lfirst(cell), run->group_memory);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+number_groups(Aggregation *run, uint32 *groups)
+{
+	Rows *rows = &run->input->rows;
+	MemoryContext caller;
+
+	if (run->coder == NULL)
+	{
+		for (int i = 0; i < BATCH_ROWS; i++)
+			groups[i] = 1;
+		run->group_count = 1;
+		return;
+	}
+
+	for (int i = 0; i < run->key_count; i++)
+		run->keys[i] = *rows_column(rows, run->key_columns[i]);
+	caller = MemoryContextSwitchTo(rows->memory);
+	key_coder_add(run->coder, run->keys, rows->count, groups);
+	MemoryContextSwitchTo(caller);
+	run->group_count = key_coder_count(run->coder);
+}
+
+/* Tables grow by doubling, so stopping at half the limit keeps within it. */
+static bool
+memory_is_full(const Aggregation *run)
+{
+	Size limit = Max(get_hash_memory_limit() / 2, MIN_MEMORY_PER_COLUMN * (run->key_count + 1));
+
+	return run->group_count > MAX_GROUPS ||
+		   (run->group_count > 1 && MemoryContextMemAllocated(run->group_memory, false) > limit);
+}
+
+static void
+fill_groups(Aggregation *run)
+{
+	forget_groups(run);
+	while (!memory_is_full(run))
+	{
+		uint32 groups[BATCH_ROWS];
+		ListCell *cell;
+
+		run->input_ended = !run->input->next(run->input);
+		if (run->input_ended)
+			break;
+		number_groups(run, groups);
+		foreach (cell, run->accumulators)
+			accumulator_add(lfirst(cell), groups, run->group_count);
+	}
+}
+
+static TupleTableSlot *
+store_group(Aggregation *run, uint32 group, TupleTableSlot *slot, ExprContext *context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	int column = run->key_count;
+	ListCell *cell;
+
+	ResetExprContext(context);
+	if (run->coder != NULL)
+		key_coder_decode(run->coder, group, slot->tts_values, slot->tts_isnull);
+	foreach (cell, run->accumulators)
+	{
+		slot->tts_values[column] =
+			accumulator_export(lfirst(cell), group, &slot->tts_isnull[column]);
+		column++;
+	}
+	MemoryContextSwitchTo(caller);
+	return ExecStoreVirtualTuple(slot);
+}
+
+static TupleTableSlot *
+agg_next(CustomScanState *node)
+{
+	SieveAggState *self = (SieveAggState *) node;
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	Aggregation *run;
+
+	if (self->aggregation == NULL)
+		self->aggregation = start_aggregation(self);
+	run = self->aggregation;
+	if (run->groups_returned == run->group_count && !run->input_ended)
+		fill_groups(run);
+	if (run->groups_returned == run->group_count)
+		return NULL;
+	return store_group(run, ++run->groups_returned, slot, node->ss.ps.ps_ExprContext);
+}
+
+static void
+agg_begin(CustomScanState *node, EState *estate, int eflags)
+{
+	SieveAggState *self = (SieveAggState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+
+	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
+	self->scan_memory =
+		AllocSetContextCreate(estate->es_query_cxt, "sieve aggregation", ALLOCSET_DEFAULT_SIZES);
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		self->chain = chain_create(outerPlanState(node), intVal(linitial(plan->custom_private)),
+								   node->ss.ps.ps_ExprContext);
+}
+
+static void
+agg_rescan(CustomScanState *node)
+{
+	SieveAggState *self = (SieveAggState *) node;
+
+	self->aggregation = NULL;
+	MemoryContextReset(self->scan_memory);
+	pass_through_rescan(node);
+}
+
+static void
+agg_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	int planned = intVal(linitial(((CustomScan *) node->ss.ps.plan)->custom_private));
+	int batched = 0;
+
+	ExplainPropertyInteger("Batch Joins Planned", NULL, planned, es);
+	if (!es->analyze)
+		return;
+	for (Link *link = ((SieveAggState *) node)->chain; link != NULL; link = link->below)
+		batched += link->was_batched;
+	ExplainPropertyInteger("Batch Joins Run", NULL, batched, es);
+}
+
+static const CustomExecMethods agg_exec_methods = {
+	.CustomName = "SieveAgg",
+	.BeginCustomScan = agg_begin,
+	.ExecCustomScan = agg_next,
+	.EndCustomScan = pass_through_end,
+	.ReScanCustomScan = agg_rescan,
+	.ExplainCustomScan = agg_explain,
+};
+
+static Node *
+agg_create(CustomScan *plan)
+{
+	return custom_state_create(sizeof(SieveAggState), &agg_exec_methods);
+}
+
+const CustomScanMethods sieve_agg_methods = {"SieveAgg", agg_create};

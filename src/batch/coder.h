@@ -1,0 +1,33 @@
+/*
+ * Numbers distinct values 1, 2, 3... in order of first appearance. Values are the same when their
+ * bytes are, which may split what SQL calls equal but never joins what it calls different.
+ */
+#ifndef SIEVE_BATCH_CODER_H
+#define SIEVE_BATCH_CODER_H
+
+#include "batch/vector.h"
+
+typedef struct Coder Coder;
+
+/* Everything a coder keeps is in the memory context current at this call. */
+extern Coder *coder_create(ValueType type);
+/* NULL gets a number like any value. */
+extern void coder_add(Coder *coder, const Vector *vector, int count, uint32 *ids);
+/* Gives 0 for NULL and for a value never added. No value may be added afterwards. */
+extern void coder_find(Coder *coder, const Vector *vector, int count, uint32 *ids);
+extern uint32 coder_count(const Coder *coder);
+/* Indexed by number, and valid until the next addition. */
+extern const Datum *coder_values(const Coder *coder);
+/* 0 if NULL was never added. */
+extern uint32 coder_null_id(const Coder *coder);
+
+/* The same for keys of one or more columns. */
+typedef struct KeyCoder KeyCoder;
+
+extern KeyCoder *key_coder_create(const ValueType *types, int column_count);
+extern void key_coder_add(KeyCoder *coder, const Vector *columns, int count, uint32 *ids);
+extern void key_coder_find(KeyCoder *coder, const Vector *columns, int count, uint32 *ids);
+extern uint32 key_coder_count(const KeyCoder *coder);
+extern void key_coder_decode(const KeyCoder *coder, uint32 id, Datum *values, bool *nulls);
+
+#endif

@@ -1,0 +1,53 @@
+/* A batch of rows whose columns are worked out when first asked for, and a stream of them. */
+#ifndef SIEVE_BATCH_ROWS_H
+#define SIEVE_BATCH_ROWS_H
+
+#include "batch/vector.h"
+
+typedef struct Rows Rows;
+
+struct Rows
+{
+	Vector (*compute)(Rows *rows, int column); /* runs in the memory below */
+	int count;
+	int width;
+	Vector *columns;
+	bool *known;
+	MemoryContext memory;
+};
+
+extern void rows_init(Rows *rows, int width, Vector (*compute)(Rows *, int));
+/* Forgets the columns and frees their memory. */
+extern void rows_reset(Rows *rows, int count);
+/* Columns count from 0. */
+extern const Vector *rows_column(Rows *rows, int column);
+
+/* Some rows of another batch, in any order. */
+typedef struct Selection
+{
+	Rows rows;
+	Rows *base;
+	bool is_whole; /* then positions are not read */
+	uint32 positions[BATCH_ROWS];
+} Selection;
+
+extern Selection *selection_create(Rows *base);
+/* Call after filling in the positions. */
+extern void selection_set(Selection *selection, int count);
+extern void selection_set_whole(Selection *selection);
+/* Keeps the rows whose indexes are listed, in ascending order. */
+extern void selection_narrow(Selection *selection, const uint32 *kept, int count);
+
+typedef struct Stream Stream;
+
+struct Stream
+{
+	Rows rows;
+	/*
+	 * Moves to the next batch, of at most BATCH_ROWS; false at the end, after which it must not be
+	 * called. It runs plan nodes, so the current memory context must last as long as the query.
+	 */
+	bool (*next)(Stream *stream);
+};
+
+#endif

@@ -1,0 +1,290 @@
+#include "batch/vector.h"
+
+#include "access/detoast.h"
+#include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "base/compat.h"
+#include "base/decimal.h"
+
+ValueType
+value_type(Oid type)
+{
+	ValueType result;
+
+	get_typlenbyval(type, &result.length, &result.by_value);
+	result.is_numeric = result.length == -1 && getBaseType(type) == NUMERICOID;
+	return result;
+}
+
+uint64
+vector_new_dictionary_id(void)
+{
+	static uint64 last_id;
+
+	return ++last_id;
+}
+
+static Datum
+varlena_from_bytes(BatchBytes bytes)
+{
+	char *result = palloc(VARHDRSZ + (Size) bytes.length);
+
+	SET_VARSIZE(result, VARHDRSZ + bytes.length);
+	if (bytes.length > 0)
+		memcpy(VARDATA(result), bytes.data, bytes.length);
+	return PointerGetDatum(result);
+}
+
+static Datum
+numeric_from_decimal(int64 value, int scale)
+{
+	return decimal_from_int64(value, scale, palloc(DECIMAL_INT64_SIZE));
+}
+
+Datum
+vector_datum(const Vector *vector, int row)
+{
+	uint32 index = vector->codes != NULL ? vector->codes[row] : (uint32) row;
+
+	if (vector->form == VECTOR_DECIMAL)
+		return numeric_from_decimal(vector->words[index], vector->scale);
+	if (vector->form == VECTOR_BYTES)
+		return varlena_from_bytes(vector->bytes[index]);
+	return vector->datums[index];
+}
+
+#define DEFINE_GATHER(name, type)                                                                  \
+	static type *name(const type *values, const uint32 *rows, int count)                           \
+	{                                                                                              \
+		type *result = palloc(sizeof(type) * count);                                               \
+                                                                                                   \
+		for (int i = 0; i < count; i++)                                                            \
+			result[i] = values[rows[i]];                                                           \
+		return result;                                                                             \
+	}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+DEFINE_GATHER(gather_words, int64)
+DEFINE_GATHER(gather_codes, uint32)
+DEFINE_GATHER(gather_bytes, BatchBytes)
+DEFINE_GATHER(gather_flags, bool)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const bool *
+nulls_if_any(const bool *nulls, int count)
+{
+	return memchr(nulls, true, count) != NULL ? nulls : NULL;
+}
+
+Vector
+vector_gather(const Vector *vector, const uint32 *rows, int count)
+{
+	Vector result = *vector;
+
+	if (vector->nulls != NULL)
+		result.nulls = nulls_if_any(gather_flags(vector->nulls, rows, count), count);
+	if (vector->codes != NULL)
+		result.codes = gather_codes(vector->codes, rows, count);
+	else if (vector->form == VECTOR_BYTES)
+		result.bytes = gather_bytes(vector->bytes, rows, count);
+	else
+		result.words = gather_words(vector->words, rows, count);
+	return result;
+}
+
+static const bool *
+import_nulls(const uint64 *present, int count)
+{
+	bool *nulls;
+	int whole_words = 0;
+
+	while (whole_words < count / 64 && present[whole_words] == PG_UINT64_MAX)
+		whole_words++;
+	nulls = palloc0(count);
+	for (int i = whole_words * 64; i < count; i++)
+		nulls[i] = (present[i / 64] >> (i % 64) & 1) == 0;
+	return nulls_if_any(nulls, count);
+}
+
+/* A source leaves anything in the code of a NULL. */
+static const uint32 *
+import_codes(const uint32 *codes, const bool *nulls, int count)
+{
+	uint32 *result;
+
+	if (nulls == NULL)
+		return codes;
+	result = palloc(sizeof(uint32) * count);
+	for (int i = 0; i < count; i++)
+		result[i] = nulls[i] ? 0 : codes[i];
+	return result;
+}
+
+static const int64 *
+widen(const int32 *values, const uint32 *codes, int count)
+{
+	int64 *result = palloc(sizeof(int64) * count);
+
+	if (codes != NULL)
+		for (int i = 0; i < count; i++)
+			result[i] = values[codes[i]];
+	else
+		for (int i = 0; i < count; i++)
+			result[i] = values[i];
+	return result;
+}
+
+static Vector
+rebuild(const Vector *vector, ValueType type, int count)
+{
+	VectorBuilder builder;
+
+	vector_builder_start(&builder, type, count, false);
+	for (int i = 0; i < count; i++)
+	{
+		bool is_null = vector_is_null(vector, i);
+
+		vector_builder_add(&builder, is_null ? 0 : vector_datum(vector, i), is_null);
+	}
+	return vector_builder_finish(&builder);
+}
+
+Vector
+vector_import(const BatchColumn *column, ValueType type, int first, int count)
+{
+	Vector result = {.form = VECTOR_DATUM, .scale = column->scale};
+	const uint32 *codes = NULL;
+
+	if (column->present != NULL)
+		result.nulls = import_nulls(column->present + first / 64, count);
+	if (result.nulls != NULL && memchr(result.nulls, false, count) == NULL)
+		return rebuild(&result, type, count);
+	if (column->codes != NULL)
+	{
+		codes = import_codes(column->codes + first, result.nulls, count);
+		first = 0;
+	}
+
+	if (column->form == BATCH_BYTES || column->form == BATCH_DATUM)
+	{
+		result.codes = codes;
+		result.dictionary_size = column->dictionary_size;
+		if (column->form == BATCH_BYTES)
+		{
+			result.form = VECTOR_BYTES;
+			result.bytes = (const BatchBytes *) column->values + first;
+		}
+		else
+			result.datums = (const Datum *) column->values + first;
+		return value_type_is_flat(type) ? rebuild(&result, type, count) : result;
+	}
+
+	if (column->form == BATCH_INT32)
+		result.words = widen((const int32 *) column->values + first, codes, count);
+	else if (codes != NULL)
+		result.words = gather_words(column->values, codes, count);
+	else
+		result.words = (const int64 *) column->values + first;
+	if (!type.is_numeric)
+		return result;
+	result.form = VECTOR_DECIMAL;
+	return result.scale <= DECIMAL_INT64_SCALE ? result : rebuild(&result, type, count);
+}
+
+void
+vector_builder_start(VectorBuilder *builder, ValueType type, int capacity, bool copies)
+{
+	*builder = (VectorBuilder){
+		.type = type,
+		.copies = copies,
+		.form = type.is_numeric ? VECTOR_DECIMAL : VECTOR_DATUM,
+		.scale = -1,
+		.datums = palloc(sizeof(Datum) * capacity),
+		.nulls = palloc(capacity),
+	};
+}
+
+static bool
+add_decimal(VectorBuilder *builder, Datum value)
+{
+	int64 scaled;
+	int scale;
+
+	if (!decimal_to_int64(value, &scaled, &scale) ||
+		(scale != builder->scale && builder->scale >= 0))
+		return false;
+	builder->scale = scale;
+	builder->datums[builder->count++] = (Datum) scaled;
+	return true;
+}
+
+static void
+abandon_decimals(VectorBuilder *builder)
+{
+	builder->form = VECTOR_DATUM;
+	for (int i = 0; i < builder->count; i++)
+		if (!builder->nulls[i])
+			builder->datums[i] = numeric_from_decimal((int64) builder->datums[i], builder->scale);
+}
+
+static Datum
+copy_reference(VectorBuilder *builder, Datum value)
+{
+	struct varlena *pointer = (struct varlena *) DatumGetPointer(value);
+
+	if (builder->type.length != -1)
+		return datumCopy(value, false, builder->type.length);
+	builder->copied_bytes += toast_raw_datum_size(value);
+	if (VARATT_IS_EXTERNAL(pointer) && !VARATT_IS_EXTERNAL_ONDISK(pointer))
+		return PointerGetDatum(detoast_external_attr(pointer));
+	return PointerGetDatum(memcpy(palloc(VARSIZE_ANY(pointer)), pointer, VARSIZE_ANY(pointer)));
+}
+
+void
+vector_builder_add_reference(VectorBuilder *builder, Datum value)
+{
+	if (builder->form == VECTOR_DECIMAL)
+	{
+		if (add_decimal(builder, value))
+			return;
+		abandon_decimals(builder);
+	}
+	builder->datums[builder->count++] = builder->copies ? copy_reference(builder, value) : value;
+}
+
+void
+vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int count)
+{
+	bool same_decimals = builder->form == VECTOR_DECIMAL && vector->form == VECTOR_DECIMAL &&
+						 builder->scale == vector->scale;
+
+	if (vector->nulls == NULL && (builder->type.by_value || same_decimals))
+	{
+		memcpy(builder->datums + builder->count, vector->datums, sizeof(Datum) * count);
+		memset(builder->nulls + builder->count, false, count);
+		builder->count += count;
+		return;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		bool is_null = vector_is_null(vector, i);
+		Datum value = is_null ? 0 : vector_datum(vector, i);
+
+		vector_builder_add(builder, value, is_null);
+		if (!is_null && vector->form != VECTOR_DATUM && builder->copies)
+			pfree(DatumGetPointer(value));
+	}
+}
+
+Vector
+vector_builder_finish(const VectorBuilder *builder)
+{
+	return (Vector){
+		.form = builder->form,
+		.scale = Max(builder->scale, 0),
+		.datums = builder->datums,
+		.nulls = builder->has_nulls ? builder->nulls : NULL,
+	};
+}

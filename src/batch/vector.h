@@ -1,0 +1,100 @@
+/* One column of a batch of rows. Results are allocated in the current memory context. */
+#ifndef SIEVE_BATCH_VECTOR_H
+#define SIEVE_BATCH_VECTOR_H
+
+#include "postgres.h"
+
+#include "exec/batch_source.h"
+
+#define BATCH_ROWS 1024
+
+typedef struct ValueType
+{
+	int16 length;
+	bool by_value;
+	bool is_numeric;
+} ValueType;
+
+typedef enum VectorForm
+{
+	VECTOR_DATUM,	/* those passed by value are sign-extended, so equal values are equal words */
+	VECTOR_DECIMAL, /* numerics of one display scale, times 10^scale */
+	VECTOR_BYTES,
+} VectorForm;
+
+typedef struct Vector
+{
+	VectorForm form;
+	int scale;
+	union
+	{
+		const Datum *datums;
+		const int64 *words;
+		const BatchBytes *bytes;
+	};
+	const bool *nulls; /* NULL when there are none */
+
+	/* Only values passed by reference, numerics aside, come as codes. A dictionary may grow. */
+	const uint32 *codes;
+	uint32 dictionary_size;
+	uint64 dictionary_id;
+} Vector;
+
+/* Collects datums; numerics are held as decimals for as long as they all fit one scale. */
+typedef struct VectorBuilder
+{
+	ValueType type;
+	bool copies; /* values passed by reference */
+	VectorForm form;
+	int scale; /* -1 before the first decimal */
+	int count;
+	Size copied_bytes; /* as they would be once detoasted */
+	Datum *datums;
+	bool *nulls;
+	bool has_nulls;
+} VectorBuilder;
+
+extern ValueType value_type(Oid type);
+extern uint64 vector_new_dictionary_id(void);
+
+/* The row must not be NULL. */
+extern Datum vector_datum(const Vector *vector, int row);
+extern Vector vector_gather(const Vector *vector, const uint32 *rows, int count);
+/* Rows of a source's column, starting at a multiple of 64. The caller numbers the dictionary. */
+extern Vector vector_import(const BatchColumn *column, ValueType type, int first, int count);
+
+extern void vector_builder_start(VectorBuilder *builder, ValueType type, int capacity, bool copies);
+extern void vector_builder_add_reference(VectorBuilder *builder, Datum value);
+extern void vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int count);
+extern Vector vector_builder_finish(const VectorBuilder *builder);
+
+static inline bool
+value_type_is_flat(ValueType type)
+{
+	return type.by_value || type.is_numeric;
+}
+
+static inline bool
+vector_is_null(const Vector *vector, int row)
+{
+	return vector->nulls != NULL && vector->nulls[row];
+}
+
+static inline void
+vector_builder_add(VectorBuilder *builder, Datum value, bool is_null)
+{
+	int unused_bits = 64 - 8 * builder->type.length;
+
+	builder->nulls[builder->count] = is_null;
+	if (is_null)
+	{
+		builder->has_nulls = true;
+		builder->datums[builder->count++] = 0;
+	}
+	else if (builder->type.by_value)
+		builder->datums[builder->count++] = (int64) ((uint64) value << unused_bits) >> unused_bits;
+	else
+		vector_builder_add_reference(builder, value);
+}
+
+#endif
