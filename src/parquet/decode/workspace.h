@@ -1,0 +1,53 @@
+/* What every part of a scan shares: its host's services, buffers and scratch space. */
+#ifndef SIEVE_PARQUET_DECODE_WORKSPACE_H
+#define SIEVE_PARQUET_DECODE_WORKSPACE_H
+
+#include "io/buffer_pool.h"
+#include "parquet/codec/decompress.h"
+#include "parquet/format.h"
+#include "parquet/scan.h"
+
+#define WORDS(bits) (((bits) + 63) / 64)
+#define BATCH_WORDS WORDS(PARQUET_BATCH_ROWS)
+
+/* Long loops look for an interrupt after so many values or bytes. */
+#define INTERRUPT_STRIDE (1 << 20)
+
+/* Pool memory, followed by CODEC_PADDING. Starts zeroed. */
+typedef struct Buffer
+{
+	void *data;
+	size_t size;
+} Buffer;
+
+typedef struct Workspace
+{
+	Allocator allocator;
+	ParquetScanOptions options;
+	BufferPool *pool;
+	Decompressor *decompressor;
+	Fault *fault;
+	const ParquetColumn *column; /* being worked on, for an error's context */
+	uint64_t last_dictionary_id;
+
+	/* Each holds something of one slice of a page, and is overwritten by the next. */
+	Buffer indexes;
+	Buffer codes;
+	Buffer values;
+	Buffer keys;
+	Buffer combined_keys;
+	uint64_t present[BATCH_WORDS];
+} Workspace;
+
+extern bool workspace_init(Workspace *workspace, const Allocator *allocator,
+						   const ParquetScanOptions *options, Fault *fault);
+extern void workspace_free(Workspace *workspace);
+/* False, with a fault, when the host is interrupted. */
+extern bool workspace_may_continue(Workspace *workspace);
+
+/* Each returns the data, or NULL with a fault. Reserving forgets the contents; growing does not. */
+extern void *buffer_reserve(Workspace *workspace, Buffer *buffer, size_t size);
+extern void *buffer_grow(Workspace *workspace, Buffer *buffer, size_t size);
+extern void buffer_free(Workspace *workspace, Buffer *buffer);
+
+#endif

@@ -1,0 +1,292 @@
+#include "parquet/select/window.h"
+#include "parquet/codec/kernels.h"
+#include "parquet/decode/bits.h"
+
+#define DECAY 0.75
+
+static void
+tally_add(Tally *tally, size_t tried, size_t passed)
+{
+	tally->tried = tally->tried * DECAY + (double) tried;
+	tally->passed = tally->passed * DECAY + (double) passed;
+}
+
+static double
+tally_rate(const Tally *tally, double guess)
+{
+	return tally->tried > 0 ? tally->passed / tally->tried : guess;
+}
+
+static size_t
+tally_index(const ParquetPredicate *predicate)
+{
+	return (size_t) predicate->id % TRACKED_PREDICATES;
+}
+
+/* The cost of each row that it removes. */
+static double
+condition_rank(const Window *window, const Condition *condition)
+{
+	const ParquetPredicate *predicate = condition->predicate;
+	double guess = predicate->pass_rate > 0 ? predicate->pass_rate : 0.3;
+	double rate;
+
+	if (condition->verdicts != NULL)
+		guess = (condition->entries_passing + 0.5) / (condition->readers[0]->dictionary.size + 1.0);
+	rate = tally_rate(&window->predicates[tally_index(predicate)], guess);
+	return condition_cost(condition) / (1.01 - rate);
+}
+
+/* Puts the best first. The order seldom changes, so insertion is quick. */
+static void
+order_conditions(const Window *window, Group *group)
+{
+	for (int i = 0; i < group->condition_count; i++)
+	{
+		Condition *condition = group->order[i];
+		int place = i;
+
+		condition->rank = condition_rank(window, condition);
+		for (; place > 0 && group->order[place - 1]->rank > condition->rank; place--)
+			group->order[place] = group->order[place - 1];
+		group->order[place] = condition;
+	}
+}
+
+Selection
+selection_part(const Selection *whole, size_t done, size_t limit)
+{
+	Selection part = *whole;
+
+	part.count = smaller(whole->count - done, limit);
+	if (whole->rows != NULL)
+		part.rows += done;
+	else
+		part.base += (int64_t) done;
+	if (done + part.count < whole->count)
+		part.resume = selection_row(whole, done + part.count);
+	return part;
+}
+
+static Selection
+next_rows(const Group *group)
+{
+	RowRange range = group->ranges.items[0];
+	int64_t count = range.end - range.first;
+
+	if (count > group->window_rows)
+		count = group->window_rows;
+	return (Selection){.base = range.first, .count = (size_t) count, .resume = range.first + count};
+}
+
+static bool
+want_for_condition(const Condition *condition, const Selection *rows)
+{
+	if (condition->outcome != PASSES_SOME)
+		return true;
+	for (int i = 0; condition->children != NULL && i < condition->predicate->child_count; i++)
+		if (!want_for_condition(&condition->children[i], rows))
+			return false;
+	for (int i = 0; i < condition->reader_count; i++)
+		if (!chunk_want_rows(condition->readers[i], rows))
+			return false;
+	return true;
+}
+
+/* Have enough rows been surviving that most of this column's reads would be needed? */
+static bool
+is_likely_needed(const Window *window, const ChunkReader *reader)
+{
+	double rows_per_page;
+
+	if (tally_rate(&window->windows_surviving, 0) <= 0.6)
+		return false;
+	if (reader->locations == NULL)
+		return true;
+	rows_per_page = (double) reader->row_count / (double) reader->location_count;
+	return tally_rate(&window->rows_surviving, 0) * rows_per_page > 2;
+}
+
+static const Condition *
+first_open_condition(const Group *group)
+{
+	for (int i = 0; i < group->condition_count; i++)
+		if (group->order[i]->outcome == PASSES_SOME)
+			return group->order[i];
+	return NULL;
+}
+
+bool
+window_prefetch(const Window *window, Group *group)
+{
+	Selection rows = next_rows(group);
+	const Condition *first;
+
+	group->is_prefetched = true;
+	order_conditions(window, group);
+	first = first_open_condition(group);
+	if (first != NULL && !want_for_condition(first, &rows))
+		return false;
+
+	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
+		if (column->is_output && (first == NULL || is_likely_needed(window, &column->reader)) &&
+			!chunk_want_rows(&column->reader, &rows))
+			return false;
+	for (const Condition *leaf = group->leaves; leaf != NULL; leaf = leaf->next_leaf)
+		if (is_likely_needed(window, leaf->readers[0]) && !want_for_condition(leaf, &rows))
+			return false;
+	return group_start_reads(group);
+}
+
+/* Is this the last that the window wants of the condition's column? */
+static bool
+is_sole_reader(const Group *group, const Condition *condition)
+{
+	const GroupColumn *column;
+
+	if (condition->reader_count != 1)
+		return false;
+	column = group->by_column[predicate_column(condition->predicate)];
+	return !column->is_output && column->tests == 1;
+}
+
+/* Keeps the survivors whose bits are set, after the kept that came before them. */
+static size_t
+keep_part(Window *window, const Selection *part, const uint64_t *bits, size_t kept)
+{
+	uint32_t *rows = (uint32_t *) window->rows.data + kept;
+
+	if (part->rows != NULL)
+		return bitmap_keep_rows(bits, part->count, part->rows, rows);
+	return bitmap_to_rows(bits, part->count, (uint32_t) (part->base - window->survivors.base),
+						  rows);
+}
+
+static void
+keep_first(Window *window, size_t kept)
+{
+	if (kept < window->survivors.count)
+		window->survivors.rows = window->rows.data;
+	window->survivors.count = kept;
+}
+
+static bool
+apply_condition(Window *window, Group *group, Condition *condition)
+{
+	const ParquetPredicate *predicate = condition->predicate;
+	const Selection *survivors = &window->survivors;
+	bool is_sole = is_sole_reader(group, condition);
+	size_t tried = survivors->count;
+	size_t kept = 0;
+
+	if (!want_for_condition(condition, survivors) || !group_start_reads(group))
+		return false;
+	for (size_t done = 0; done < tried; done += group->batch_rows)
+	{
+		Selection part = selection_part(survivors, done, group->batch_rows);
+		uint64_t matches[BATCH_WORDS];
+
+		if (!is_sole)
+			part.resume = survivors->base;
+		if (!condition_test_rows(condition, &group->arena, &part, matches))
+			return false;
+		kept += keep_part(window, &part, matches, kept);
+	}
+	keep_first(window, kept);
+	tally_add(&window->predicates[tally_index(predicate)], tried, kept);
+	if (predicate->tested != NULL)
+		predicate->tested(predicate->context, (int64_t) tried, (int64_t) kept);
+	return true;
+}
+
+static void
+apply_exclusions(Window *window, const Group *group)
+{
+	const Selection *survivors = &window->survivors;
+	const uint64_t *excluded = group->task.excluded;
+	size_t kept = 0;
+
+	for (size_t done = 0; done < survivors->count; done += PARQUET_BATCH_ROWS)
+	{
+		Selection part = selection_part(survivors, done, PARQUET_BATCH_ROWS);
+		uint64_t bits[BATCH_WORDS] = {0};
+
+		if (part.rows == NULL)
+			bits_extract(excluded, (size_t) part.base, part.count, bits);
+		for (size_t i = 0; part.rows != NULL && i < part.count; i++)
+			bits[i / 64] |= (uint64_t) bits_test(excluded, (size_t) selection_row(&part, i))
+							<< i % 64;
+		for (size_t i = 0; i < WORDS(part.count); i++)
+			bits[i] = ~bits[i];
+		bits_trim(bits, part.count);
+		kept += keep_part(window, &part, bits, kept);
+	}
+	group->workspace->options.counters->rows_excluded += (int64_t) (survivors->count - kept);
+	keep_first(window, kept);
+}
+
+static bool
+apply_conditions(Window *window, Group *group)
+{
+	for (int i = 0; i < group->condition_count && window->survivors.count > 0; i++)
+	{
+		Condition *condition = group->order[i];
+		const ParquetPredicate *predicate = condition->predicate;
+		int64_t rows = (int64_t) window->survivors.count;
+
+		if (condition->outcome == PASSES_ALL)
+		{
+			if (predicate->tested != NULL)
+				predicate->tested(predicate->context, rows, rows);
+		}
+		else if ((predicate->wanted == NULL || predicate->wanted(predicate->context, rows)) &&
+				 !apply_condition(window, group, condition))
+			return false;
+	}
+	return true;
+}
+
+static bool
+begin_window(Window *window, Group *group)
+{
+	RowRanges *ranges = &group->ranges;
+	Selection rows = next_rows(group);
+
+	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
+		chunk_release_before(&column->reader, rows.base);
+	if (!window_prefetch(window, group))
+		return false;
+
+	window->survivors = rows;
+	ranges->items[0].first = rows.resume;
+	if (ranges->items[0].first == ranges->items[0].end)
+	{
+		ranges->items++;
+		ranges->count--;
+	}
+	return (group->condition_count == 0 && group->task.excluded == NULL) ||
+		   buffer_reserve(group->workspace, &window->rows, rows.count * sizeof(uint32_t)) != NULL;
+}
+
+bool
+window_advance(Window *window, Group *group)
+{
+	const Selection *survivors = &window->survivors;
+	size_t tried;
+
+	if (!begin_window(window, group))
+		return false;
+	tried = survivors->count;
+	if (!apply_conditions(window, group))
+		return false;
+	if (group->task.excluded != NULL)
+		apply_exclusions(window, group);
+	tally_add(&window->rows_surviving, tried, survivors->count);
+	tally_add(&window->windows_surviving, 1, survivors->count > 0);
+
+	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
+		if (column->is_output && survivors->count > 0 &&
+			!chunk_want_rows(&column->reader, survivors))
+			return false;
+	return group_start_reads(group) && (group->ranges.count == 0 || window_prefetch(window, group));
+}
