@@ -178,12 +178,14 @@ apply_condition(Window *window, Group *group, Condition *condition)
 	bool is_sole = is_sole_reader(group, condition);
 	size_t tried = survivors->count;
 	size_t kept = 0;
+	/* Rows are kept in place, eight at a time, so a part must not end inside such a group. */
+	size_t stride = (group->batch_rows + 7) & ~(size_t) 7;
 
 	if (!want_for_condition(condition, survivors) || !group_start_reads(group))
 		return false;
-	for (size_t done = 0; done < tried; done += group->batch_rows)
+	for (size_t done = 0; done < tried; done += stride)
 	{
-		Selection part = selection_part(survivors, done, group->batch_rows);
+		Selection part = selection_part(survivors, done, stride);
 		uint64_t matches[BATCH_WORDS];
 
 		if (!is_sole)
@@ -234,13 +236,9 @@ apply_conditions(Window *window, Group *group)
 		const ParquetPredicate *predicate = condition->predicate;
 		int64_t rows = (int64_t) window->survivors.count;
 
-		if (condition->outcome == PASSES_ALL)
-		{
-			if (predicate->tested != NULL)
-				predicate->tested(predicate->context, rows, rows);
-		}
-		else if ((predicate->wanted == NULL || predicate->wanted(predicate->context, rows)) &&
-				 !apply_condition(window, group, condition))
+		if (condition->outcome != PASSES_ALL &&
+			(predicate->wanted == NULL || predicate->wanted(predicate->context, rows)) &&
+			!apply_condition(window, group, condition))
 			return false;
 	}
 	return true;
