@@ -52,6 +52,9 @@ typedef struct Consumer
 	bool order_is_stale;
 	bool has_run;
 
+	ScanBound bound;
+	uint64 bound_version;
+
 	/* Like filters.ready, for the probes that take whole rows. */
 	ScanFilter **by_row;
 	int by_row_count;
@@ -79,7 +82,8 @@ extern bool consumer_passes_row(Consumer *consumer, ExprContext *context);
 static inline void
 consumer_refresh(Consumer *consumer)
 {
-	if (unlikely(consumer->pending_count > 0 || consumer->order_is_stale || !consumer->has_run))
+	if (unlikely(consumer->pending_count > 0 || consumer->order_is_stale || !consumer->has_run) ||
+		consumer->bound.column > 0)
 		scan_filters_refresh(&consumer->filters);
 }
 

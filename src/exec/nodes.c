@@ -44,4 +44,5 @@ exec_init(void)
 	RegisterCustomScanMethods(&sieve_join_methods);
 	RegisterCustomScanMethods(&sieve_build_methods);
 	RegisterCustomScanMethods(&sieve_filter_methods);
+	RegisterCustomScanMethods(&sieve_top_methods);
 }

@@ -11,6 +11,7 @@ extern const CustomScanMethods sieve_join_methods;	 /* above a hash or merge joi
 extern const CustomScanMethods sieve_build_methods;	 /* beneath that join's Hash or Sort */
 extern const CustomScanMethods sieve_scan_methods;	 /* in place of a sequential scan */
 extern const CustomScanMethods sieve_filter_methods; /* above any other source of rows */
+extern const CustomScanMethods sieve_top_methods;	 /* beneath the Sort of ORDER BY ... LIMIT */
 
 static inline bool
 is_custom_node(const Plan *plan, const CustomScanMethods *methods)

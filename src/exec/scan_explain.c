@@ -1,6 +1,9 @@
 /* EXPLAIN for a scan: what it really did with each filter, in total and in each process. */
 #include "exec/consumer.h"
 
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
 static void
 add_report(ScanReport *total, const ScanReport *part, int probe_count)
 {
@@ -90,17 +93,14 @@ explain_processes(List *reports, int probe, ExplainState *es)
 	ExplainCloseGroup("Processes", "Processes", false, es);
 }
 
-void
-scan_filters_explain(ScanFilters *filters, List *ancestors, ExplainState *es)
+static void
+explain_probes(Consumer *consumer, List *ancestors, ExplainState *es)
 {
-	Consumer *consumer = (Consumer *) filters;
 	ScanReport *total = palloc0(scan_report_size(consumer));
 	List *reports = reports_by_process(consumer);
 	bool has_run = false;
 	ListCell *cell;
 
-	if (consumer->probe_count == 0)
-		return;
 	foreach (cell, reports)
 		if (lfirst(cell) != NULL)
 		{
@@ -126,8 +126,30 @@ scan_filters_explain(ScanFilters *filters, List *ancestors, ExplainState *es)
 		explain_close_filter(es);
 	}
 	ExplainCloseGroup("Runtime Filters", "Runtime Filters", false, es);
+}
 
-	if (!es->analyze)
+static void
+explain_bound(const Consumer *consumer, ExplainState *es)
+{
+	TupleDesc table = RelationGetDescr(consumer->scan->ss_currentRelation);
+	const char *column = NameStr(TupleDescAttr(table, consumer->bound.column - 1)->attname);
+
+	ExplainPropertyText(
+		"Top-N Filter",
+		psprintf("%s%s", quote_identifier(column), consumer->spec->bound.descending ? " DESC" : ""),
+		es);
+}
+
+void
+scan_filters_explain(ScanFilters *filters, List *ancestors, ExplainState *es)
+{
+	Consumer *consumer = (Consumer *) filters;
+
+	if (consumer->probe_count > 0)
+		explain_probes(consumer, ancestors, es);
+	if (consumer->bound.column > 0)
+		explain_bound(consumer, es);
+	if (!es->analyze || (consumer->probe_count == 0 && consumer->bound.column == 0))
 		return;
 	ExplainPropertyInteger("Rows Removed by Runtime Filter", NULL,
 						   scan_filters_total(filters, COUNT_ROWS_REMOVED), es);

@@ -1,11 +1,13 @@
 #include "exec/consumer.h"
 
 #include "access/xact.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "base/settings.h"
 #include "exec/partitions.h"
 #include "exec/stats.h"
+#include "exec/top.h"
 
 #define TRIAL_ROWS ((int64) 4096)
 #define SHORTEST_REST (8 * TRIAL_ROWS)
@@ -55,6 +57,15 @@ init_probe(Consumer *consumer, Probe *probe, const ProbeSpec *spec)
 		probe->filter.columns[i] = ((KeySpec *) list_nth(spec->keys, i))->column;
 }
 
+static void
+init_bound(Consumer *consumer, const BoundSpec *spec)
+{
+	consumer->bound =
+		(ScanBound){spec->column, spec->comparison, spec->collation, spec->keeps_nulls};
+	consumer->filters.bound_column = spec->column;
+	consumer->filters.bound_keeps_greatest = spec->descending;
+}
+
 ScanFilters *
 scan_filters_create(ScanState *scan, List *spec)
 {
@@ -72,6 +83,7 @@ scan_filters_create(ScanState *scan, List *spec)
 	consumer->by_row = palloc(count * sizeof(ScanFilter *));
 	for (int i = 0; i < count; i++)
 		init_probe(consumer, &consumer->probes[i], list_nth(consumer->spec->probes, i));
+	init_bound(consumer, &consumer->spec->bound);
 	return &consumer->filters;
 }
 
@@ -148,6 +160,26 @@ sort_by_reward(ScanFilter **filters, int count)
 	}
 }
 
+/* The value is copied, since the next row may displace it. */
+static bool
+refresh_bound(Consumer *consumer)
+{
+	EState *estate = consumer->scan->ps.state;
+	const TopBound *top = top_bound(estate, consumer->spec->bound.param);
+	MemoryContext caller;
+
+	if (top->version == 0 || top->version == consumer->bound_version)
+		return false;
+	if (!top->by_value && consumer->bound_version != 0)
+		pfree(DatumGetPointer(consumer->bound.value));
+	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	consumer->bound.value = datumCopy(top->value, top->by_value, top->length);
+	MemoryContextSwitchTo(caller);
+	consumer->bound_version = top->version;
+	consumer->filters.bound = &consumer->bound;
+	return true;
+}
+
 int
 scan_filters_refresh(ScanFilters *filters)
 {
@@ -172,6 +204,8 @@ scan_filters_refresh(ScanFilters *filters)
 		sort_by_reward(consumer->by_row, consumer->by_row_count);
 		consumer->order_is_stale = false;
 	}
+	if (consumer->bound.column > 0 && refresh_bound(consumer))
+		changes |= BOUND_CHANGED;
 	return changes;
 }
 
@@ -282,6 +316,7 @@ scan_filters_rescan(ScanFilters *filters)
 	consumer->by_row_count = 0;
 	filters->ready_count = 0;
 	filters->rejects_all = false;
+	filters->bound = NULL;
 }
 
 ScanReport *

@@ -64,6 +64,12 @@ typedef struct ScanFilters
 	int ready_count;
 	bool rejects_all;		/* a filter is empty, or rules out this partition */
 	const ScanBound *bound; /* NULL while there is none */
+
+	/* Known from the start: the column that a bound will be on, or 0, and which end it will keep.
+	 */
+	AttrNumber bound_column;
+	bool bound_keeps_greatest;
+
 	int64 counters[SCAN_COUNTERS];
 } ScanFilters;
 

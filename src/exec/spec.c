@@ -107,6 +107,46 @@ join_spec_unpack(List *packed)
 }
 
 List *
+top_spec_pack(const TopSpec *spec)
+{
+	return list_make4(list_make2_int(spec->param, spec->column),
+					  list_make2_oid(spec->sort_operator, spec->collation), spec->count,
+					  spec->offset);
+}
+
+TopSpec *
+top_spec_unpack(List *packed)
+{
+	TopSpec *spec = palloc(sizeof(TopSpec));
+	List *numbers = linitial(packed);
+	List *oids = lsecond(packed);
+
+	*spec = (TopSpec){linitial_int(numbers), (AttrNumber) lsecond_int(numbers),
+					  linitial_oid(oids),	 lsecond_oid(oids),
+					  lthird(packed),		 lfourth(packed)};
+	return spec;
+}
+
+static List *
+pack_bound(const BoundSpec *bound)
+{
+	return list_make2(
+		list_make4_int(bound->param, bound->column, bound->descending, bound->keeps_nulls),
+		list_make2_oid(bound->comparison, bound->collation));
+}
+
+static BoundSpec
+unpack_bound(List *packed)
+{
+	List *numbers = linitial(packed);
+	List *oids = lsecond(packed);
+
+	return (BoundSpec){linitial_int(numbers), (AttrNumber) lsecond_int(numbers),
+					   lthird_int(numbers),	  lfourth_int(numbers),
+					   linitial_oid(oids),	  lsecond_oid(oids)};
+}
+
+List *
 scan_spec_pack(const ScanSpec *spec)
 {
 	List *probes = NIL;
@@ -119,8 +159,9 @@ scan_spec_pack(const ScanSpec *spec)
 
 		probes = lappend(probes, list_make3(numbers, probe->value, pack_keys(probe->keys)));
 	}
-	return list_make5(makeString(pstrdup(scan_spec_tag)), pack_query(&spec->query), probes,
-					  spec->lineage, list_make1_oid(spec->brin_index));
+	return lappend(list_make5(makeString(pstrdup(scan_spec_tag)), pack_query(&spec->query), probes,
+							  spec->lineage, list_make1_oid(spec->brin_index)),
+				   pack_bound(&spec->bound));
 }
 
 ScanSpec *
@@ -145,7 +186,8 @@ scan_spec_unpack(List *packed)
 		spec->probes = lappend(spec->probes, probe);
 	}
 	spec->lineage = lfourth(packed);
-	spec->brin_index = linitial_oid((List *) llast(packed));
+	spec->brin_index = linitial_oid((List *) list_nth(packed, 4));
+	spec->bound = unpack_bound(llast(packed));
 	return spec;
 }
 

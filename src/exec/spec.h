@@ -57,18 +57,42 @@ typedef struct ProbeSpec
 	bool pinned;   /* beneath an aggregate or window, so it applies to all rows or none */
 } ProbeSpec;
 
+/* The two ends of the bound of ORDER BY ... LIMIT. */
+typedef struct TopSpec
+{
+	int param; /* points to the TopBound */
+	AttrNumber column;
+	Oid sort_operator;
+	Oid collation;
+	Expr *count;
+	Expr *offset;
+} TopSpec;
+
+typedef struct BoundSpec
+{
+	int param;
+	AttrNumber column; /* 0 if the scan has no bound */
+	bool descending;
+	bool keeps_nulls;
+	Oid comparison;
+	Oid collation;
+} BoundSpec;
+
 typedef struct ScanSpec
 {
 	QuerySpec query;
 	List *probes;  /* ProbeSpec */
 	List *lineage; /* a partition's Oid, then those of the parents that the query names */
 	Oid brin_index;
+	BoundSpec bound;
 } ScanSpec;
 
 extern List *build_spec_pack(const BuildSpec *spec);
 extern BuildSpec *build_spec_unpack(List *packed);
 extern List *join_spec_pack(const JoinSpec *spec);
 extern JoinSpec *join_spec_unpack(List *packed);
+extern List *top_spec_pack(const TopSpec *spec);
+extern TopSpec *top_spec_unpack(List *packed);
 extern List *scan_spec_pack(const ScanSpec *spec);
 /* NIL gives a spec with nothing in it. */
 extern ScanSpec *scan_spec_unpack(List *packed);

@@ -91,3 +91,24 @@ page_rows_filter(PageRows *page, const HeapLayout *layout, ScanFilter *filter)
 	page_rows_keep(page, matches);
 	scan_filter_tested(filter, count, page->count);
 }
+
+void
+page_rows_bound(PageRows *page, const HeapLayout *layout, const ScanBound *bound, FmgrInfo *compare)
+{
+	Datum values[MaxHeapTuplesPerPage];
+	bool nulls[MaxHeapTuplesPerPage];
+	uint64 matches[PAGE_MATCH_WORDS] = {0};
+
+	memset(nulls, 0, page->count);
+	heap_fetch_column(layout, bound->column, page->tuples, page->count, values, nulls);
+	for (int i = 0; i < page->count; i++)
+	{
+		bool keep =
+			nulls[i] ?
+				bound->keeps_nulls :
+				DatumGetBool(FunctionCall2Coll(compare, bound->collation, values[i], bound->value));
+
+		matches[i / 64] |= (uint64) keep << (i % 64);
+	}
+	page_rows_keep(page, matches);
+}

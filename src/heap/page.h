@@ -31,5 +31,8 @@ extern bool page_rows_load(PageRows *page, TableScanDesc scan, bool prefetch);
 extern void page_rows_keep(PageRows *page, const uint64 *matches);
 /* May leave garbage in the current memory context. */
 extern void page_rows_filter(PageRows *page, const HeapLayout *layout, ScanFilter *filter);
+/* Drops the rows that a bound rules out; compare is its operator. May leave garbage too. */
+extern void page_rows_bound(PageRows *page, const HeapLayout *layout, const ScanBound *bound,
+							FmgrInfo *compare);
 
 #endif

@@ -22,6 +22,7 @@ typedef struct SieveScanState
 	BlockSource blocks;
 	HeapLayout *layout;
 	List *conditions;
+	FmgrInfo bound_comparison;
 
 	/* Rows wait on memory, not on the processor, so the next page is fetched into the cache. */
 	PageRows *page;
@@ -56,6 +57,13 @@ thin_page(SieveScanState *scan)
 	for (int i = 0; i < filters->ready_count && page->count > 0; i++)
 		if (scan_filter_wanted(filters->ready[i], page->count))
 			page_rows_filter(page, scan->layout, filters->ready[i]);
+	if (filters->bound != NULL)
+	{
+		int before = page->count;
+
+		page_rows_bound(page, scan->layout, filters->bound, &scan->bound_comparison);
+		filters->counters[COUNT_ROWS_REMOVED] += before - page->count;
+	}
 	MemoryContextSwitchTo(caller);
 
 	unconditioned = page->count;
@@ -184,6 +192,8 @@ scan_begin(CustomScanState *node, EState *estate, int eflags)
 					  scan->consumer->spec->brin_index);
 	scan->layout = heap_layout_create(RelationGetDescr(table));
 	scan->conditions = page_conditions_create(plan->scan.plan.qual);
+	if (scan->consumer->bound.column > 0)
+		fmgr_info(get_opcode(scan->consumer->bound.operator), &scan->bound_comparison);
 	scan->page = create_page(estate, table);
 	scan->ahead = create_page(estate, table);
 	scan->tuple.t_tableOid = RelationGetRelid(table);

@@ -163,6 +163,9 @@ rewrite(Placement *placement, Plan **slot, const QuerySpec *query)
 		give_to_scan(slot, pack_scan(decision->scan, query));
 	if (decision->producer != NULL)
 		wrap_producer(placement->editor, slot, decision->producer, query);
+	if (decision->top != NULL)
+		plan_wrap(placement->editor, &plan->lefttree, &sieve_top_methods)->custom_private =
+			top_spec_pack(decision->top);
 	if (decision->above != NULL)
 		plan_wrap(placement->editor, slot, &sieve_filter_methods)->custom_private =
 			pack_scan(decision->above, query);

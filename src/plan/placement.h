@@ -26,6 +26,7 @@ typedef struct NodeDecision
 	Producer *producer;
 	ScanSpec *scan;	 /* the node, a sequential or foreign scan, takes filters itself */
 	ScanSpec *above; /* a SieveFilter goes above it */
+	TopSpec *top;	 /* the node, a Sort, gets a SieveTop beneath it */
 } NodeDecision;
 
 typedef struct Placement

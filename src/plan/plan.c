@@ -7,6 +7,7 @@
 #include "heap/conditions.h"
 #include "plan/hazards.h"
 #include "plan/producers.h"
+#include "plan/top.h"
 
 typedef struct Visit
 {
@@ -35,6 +36,8 @@ visit_node(Visit visit, Plan *plan)
 	if (sieve_enabled &&
 		(IsA(plan, HashJoin) || IsA(plan, MergeJoin) || (IsA(plan, NestLoop) && sieve_debug)))
 		visit.beneath_producer |= place_join_filters(visit.placement, (Join *) plan, visit.in_loop);
+	else if (sieve_enabled && IsA(plan, Limit))
+		place_top_bound(visit.placement, (Limit *) plan);
 	else if (IsA(plan, SeqScan) && visit.beneath_producer)
 		consider_page_conditions(visit.placement, plan);
 	else if (visit.placement->editor->statement->parallelModeNeeded && is_parquet_scan(plan))

@@ -1,15 +1,14 @@
--- ORDER BY ... LIMIT: the nth best value so far is a filter on the rest of the scan.
+-- ORDER BY ... LIMIT, where the nth value so far is a runtime filter. Ties are broken by a key.
 
 -- name: top_revenue
-SELECT order_id, line, revenue, note FROM sales ORDER BY revenue DESC, order_id, line LIMIT 10;
+SELECT s.order_id, s.line, s.revenue, s.note
+FROM sales s ORDER BY s.revenue DESC, s.order_id, s.line LIMIT 10;
 
 -- name: top_earliest
-SELECT order_id, line, sold_on, revenue FROM sales ORDER BY sold_on, order_id, line LIMIT 100;
+SELECT s.order_id, s.line, s.sold_on, u.name
+FROM sales s JOIN supplier u USING (supplier_id)
+WHERE u.region = 'Asia' ORDER BY s.sold_on, s.order_id, s.line LIMIT 100;
 
 -- name: top_latest
-SELECT order_id, line, sold_on, revenue FROM sales ORDER BY sold_on DESC, order_id, line LIMIT 100;
-
--- name: top_joined
-SELECT s.order_id, s.line, s.revenue, u.name
-FROM sales s JOIN supplier u USING (supplier_id)
-WHERE u.region = 'Asia' ORDER BY s.revenue DESC, s.order_id, s.line LIMIT 10;
+SELECT s.order_id, s.line, s.sold_on, s.revenue
+FROM sales s WHERE s.quantity > 40 ORDER BY s.order_id DESC, s.line LIMIT 100;
