@@ -1,0 +1,304 @@
+"""Random queries whose answers do not depend on the plan."""
+
+import itertools
+from collections import Counter
+from dataclasses import dataclass, replace
+from random import Random
+
+from differential.kinds import INTEGER, NUMERIC, TEXT, Family, literal
+from differential.schema import Schema
+
+MAX_ROWS = 6000
+
+
+@dataclass(frozen=True)
+class Value:
+    sql: str
+    family: Family
+    # The chance that two rows have the same value, for estimating the size of a join.
+    collision: float
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A FROM item, with conditions for the WHERE clause of the query that it ends up in."""
+
+    sql: str
+    values: list[Value]
+    rows: float
+    conditions: tuple[str, ...] = ()
+
+    def select(self, outputs: str) -> str:
+        where = " WHERE " + " AND ".join(self.conditions) if self.conditions else ""
+        return f"SELECT {outputs} FROM {self.sql}{where}"
+
+
+def listed(values: list[Value]) -> str:
+    return ", ".join(value.sql for value in values)
+
+
+def canonical(values: list[Value]) -> str:
+    return ", ".join(value.family.canonical.format(value.sql) for value in values)
+
+
+class Generator:
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.random = Random()
+        self.numbers = itertools.count()
+        # Values of enclosing queries. A condition on one makes a subquery run again.
+        self.outer: list[Value] = []
+        self.collisions = {
+            (table.name, column.name): sum(
+                (count / table.rows) ** 2
+                for value, count in Counter(column.values).items()
+                if value is not None
+            )
+            for table in schema.tables
+            for column in table.columns
+        }
+
+    def query(self, random: Random, parameter: bool) -> str:
+        """With `parameter`, the query may use an integer $1."""
+        self.random, self.numbers = random, itertools.count()
+        self.outer = [Value("$1", INTEGER, 1)] if parameter else []
+        source = self.join(random.choice([1, 1, 2, 2, 2, 3, 3, 4]))
+        values = self.some(source.values, 4)
+        shape = random.random()
+        if shape < 0.35:
+            keys = self.some(source.values, 2) if self.chance(0.75) else []
+            grouping = f" GROUP BY {listed(keys)}" if keys else ""
+            return source.select(canonical(keys + self.aggregates(source))) + grouping
+        if shape < 0.5:
+            return source.select(canonical(values)) + self.order_and_limit(values)
+        if shape < 0.6 and source.rows < 500:
+            return source.select(canonical(values))
+        return source.select(f"count(*), sum(hashtext(ROW({canonical(values)})::text))")
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def some(self, values: list[Value], most: int) -> list[Value]:
+        return self.random.sample(values, self.random.randint(1, min(most, len(values))))
+
+    def integer(self, relation: Relation) -> Value:
+        return self.random.choice([v for v in relation.values if v.family is INTEGER])
+
+    def outputs(self, relation: Relation, most: int) -> list[Value]:
+        """Always has an integer, so that any two relations can be joined."""
+        return list(dict.fromkeys([self.integer(relation), *self.some(relation.values, most)]))
+
+    def alias(self) -> str:
+        return f"r{next(self.numbers)}"
+
+    def subquery(self, sql: str, values: list[Value], rows: float) -> Relation:
+        alias = self.alias()
+        names = [f"c{number}" for number in range(len(values))]
+        renamed = [replace(value, sql=f"{alias}.{name}") for value, name in zip(values, names)]
+        return Relation(f"({sql}) AS {alias}({', '.join(names)})", renamed, rows)
+
+    def closed(self, relation: Relation) -> Relation:
+        """The relation with its conditions applied inside it."""
+        if not relation.conditions:
+            return relation
+        values = self.outputs(relation, 6)
+        return self.subquery(relation.select(listed(values)), values, relation.rows)
+
+    def condition(self, relation: Relation) -> str:
+        random = self.random
+        number, value = self.integer(relation).sql, random.choice(relation.values)
+        if self.outer and self.chance(0.7):
+            outer = random.choice(self.outer).sql
+            forms = [f"{number} % 4 = {outer} % 4", f"{number} > {outer}", f"{number} < {outer}"]
+            return random.choice(forms)
+        one, other = (literal(value.family.value(random.randrange(12))) for _ in range(2))
+        return random.choice(
+            [
+                f"{number} % {random.randint(2, 9)} = 1",
+                f"{number} % {random.randint(2, 9)} <> 0",
+                f"{number} < {random.randrange(50)}",
+                f"{value.sql} {random.choice(['<', '>=', '<>'])} {one}",
+                f"({value.sql} IS NULL OR {number} % 3 = 0)",
+                f"({value.sql} IN ({one}, {other}) OR {number} > 20)",
+                f"{value.sql} IS NOT NULL",
+            ]
+        )
+
+    def table(self, most_rows: float = MAX_ROWS) -> Relation:
+        table = self.random.choice([t for t in self.schema.tables if t.rows <= most_rows])
+        alias = self.alias()
+        values = [
+            Value(f"{alias}.{column.name}", column.family, self.collisions[table.name, column.name])
+            for column in table.columns
+        ]
+        return Relation(f"{table.name} AS {alias}", values, table.rows)
+
+    def relation(self, joins: int) -> Relation:
+        relation = self.join(joins) if joins else self.table()
+        if self.chance(0.6 if self.outer else 0.3):
+            relation = replace(
+                relation, conditions=(*relation.conditions, self.condition(relation))
+            )
+        if self.chance(0.3):
+            wrappers = [self.grouped] * 3 + [self.windowed, self.set_operation] * 2
+            wrappers += [self.limited, self.distinct, self.projected, self.shared]
+            return self.random.choice(wrappers)(relation)
+        return relation
+
+    def key(self, value: Value) -> Value:
+        if value.family.expressions and self.chance(0.15):
+            sql = self.random.choice(value.family.expressions).format(value.sql)
+            return Value(sql, value.family, min(1, value.collision + 0.2))
+        return value
+
+    def equality(self, left: Relation, right: Relation) -> tuple[Value, Value]:
+        pairs = [(a, b) for a in left.values for b in right.values if a.family is b.family]
+        family = self.random.choice([INTEGER, *dict.fromkeys(a.family for a, _ in pairs)])
+        one, other = map(self.key, self.random.choice([p for p in pairs if p[0].family is family]))
+        if family is TEXT and self.schema.icu and self.chance(0.2):
+            other = replace(other, sql=f"{other.sql}::text COLLATE caseless")
+        return one, other
+
+    def join_condition(self, left: Relation, right: Relation) -> tuple[str, float]:
+        """Adds keys until the join is small enough."""
+        clauses, rows = [], left.rows * right.rows
+        while not clauses or self.chance(0.12) or (rows > MAX_ROWS and len(clauses) < 4):
+            one, other = self.equality(left, right)
+            clauses.append(f"{one.sql} = {other.sql}")
+            rows *= (one.collision * other.collision) ** 0.5
+        if self.chance(0.1):
+            clauses.append(f"{self.integer(left).sql} <> {self.integer(right).sql}")
+        return " AND ".join(clauses), rows
+
+    def join(self, joins: int) -> Relation:
+        on_right = self.random.choice([0, 0, self.random.randrange(joins)])
+        if not self.outer and self.chance(0.12):
+            return self.rescanned(joins)
+        left, right = self.relation(joins - 1 - on_right), self.relation(on_right)
+        kinds = {"INNER": 10, "LEFT": 2, "RIGHT": 2, "FULL": 1}
+        kinds |= {"EXISTS": 2, "NOT EXISTS": 1, "IN": 1, "NOT IN": 0.5}
+        (kind,) = self.random.choices(list(kinds), list(kinds.values()))
+        if kind in ("IN", "NOT IN"):
+            one, other = self.equality(left, right)
+            test = f"{one.sql} {kind} ({right.select(other.sql)})"
+            return replace(left, conditions=(*left.conditions, test))
+        if kind != "INNER" and "EXISTS" not in kind:
+            left, right = self.closed(left), self.closed(right)
+        condition, rows = self.join_condition(left, right)
+        if "EXISTS" in kind:
+            inner = replace(right, conditions=(*right.conditions, condition))
+            return replace(left, conditions=(*left.conditions, f"{kind} ({inner.select('1')})"))
+        return Relation(
+            f"({left.sql} {kind} JOIN {right.sql} ON {condition})",
+            left.values + right.values,
+            rows if kind == "INNER" else rows + left.rows + right.rows,
+            left.conditions + right.conditions,
+        )
+
+    def rescanned(self, joins: int) -> Relation:
+        """A join that runs again for each row of a small table."""
+        driver = self.table(most_rows=12)
+        self.outer = [value for value in driver.values if value.family is INTEGER]
+        inner = self.join(joins)
+        self.outer = []
+        if self.chance(0.5):
+            values, rows, suffix = self.outputs(inner, 3), inner.rows, " OFFSET 0"
+        else:
+            values, rows, suffix = self.aggregates(inner), 1, ""
+        lateral = self.subquery(inner.select(listed(values)) + suffix, values, rows)
+        return Relation(
+            f"({driver.sql} LEFT JOIN LATERAL {lateral.sql} ON true)",
+            driver.values + lateral.values,
+            driver.rows * rows,
+        )
+
+    def aggregates(self, relation: Relation) -> list[Value]:
+        number, value = self.integer(relation).sql, self.random.choice(relation.values)
+        choices = [
+            Value("count(*)", INTEGER, 0.3),
+            Value(f"count({value.sql})", INTEGER, 0.3),
+            Value(f"count(DISTINCT {value.sql})", INTEGER, 0.3),
+            Value(f"count(*) FILTER (WHERE {number} > 9)", INTEGER, 0.3),
+            Value(f"sum({number})::numeric", NUMERIC, 0.1),
+            Value(f"sum({number} % 100 * 3)::int8", INTEGER, 0.1),
+            Value(f"avg({number})", NUMERIC, 0.1),
+        ]
+        if value.family.has_min:
+            choices += [replace(value, sql=f"{name}({value.sql})") for name in ("min", "max")]
+        for amount in (v.sql for v in relation.values if v.family is NUMERIC):
+            choices += [
+                Value(f"sum({sql})", NUMERIC, 0.1) for sql in (amount, f"{amount} * {number}")
+            ]
+        return self.some(choices, 3)
+
+    def grouped(self, relation: Relation) -> Relation:
+        keys = self.outputs(relation, 1)
+        first, every = keys[0].sql, listed(keys)
+        grouping = self.random.choice(
+            [every] * 4
+            + [f"ROLLUP ({every})", f"GROUPING SETS (({every}), ({first}))"]
+            + [f"{every} HAVING count(*) {self.random.choice(['> 1', '< 3'])}"]
+        )
+        values = keys + self.aggregates(relation)
+        sql = f"{relation.select(listed(values))} GROUP BY {grouping}"
+        return self.subquery(sql, values, relation.rows)
+
+    def windowed(self, relation: Relation) -> Relation:
+        values = self.outputs(relation, 3)
+        windows = []
+        for _ in range(self.random.choice([1, 1, 2])):
+            partition = f"PARTITION BY {listed(self.some(values, 2))}" if self.chance(0.8) else ""
+            function = self.random.choice(["count(*)", "rank()", f"max({values[0].sql})"])
+            order = f"ORDER BY {self.random.choice(values).sql}" if self.chance(0.5) else ""
+            windows.append(Value(f"{function} OVER ({partition} {order})", INTEGER, 0.3))
+        values += windows
+        return self.subquery(relation.select(listed(values)), values, relation.rows)
+
+    def order_and_limit(self, values: list[Value]) -> str:
+        """Rows that tie are equal in every column, so any of them will do."""
+        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
+        order = ", ".join(value.sql + self.random.choice(directions) for value in values)
+        count = self.random.choice([1, 5, 30, 200])
+        limits = ["LIMIT {}"] * 3 + ["LIMIT {} OFFSET 3", "FETCH NEXT {} ROWS WITH TIES"]
+        return f" ORDER BY {order} {self.random.choice(limits).format(count)}"
+
+    def limited(self, relation: Relation) -> Relation:
+        values = self.outputs(relation, 3)
+        self.random.shuffle(values)
+        sql = relation.select(listed(values)) + self.order_and_limit(values)
+        return self.subquery(sql, values, relation.rows)
+
+    def distinct(self, relation: Relation) -> Relation:
+        values = self.outputs(relation, 3)
+        self.random.shuffle(values)
+        if self.chance(0.5):
+            sql = relation.select(f"DISTINCT {listed(values)}")
+        else:
+            outputs = f"DISTINCT ON ({values[0].sql}) {listed(values)}"
+            sql = f"{relation.select(outputs)} ORDER BY {listed(values)}"
+        return self.subquery(sql, values, relation.rows)
+
+    def projected(self, relation: Relation) -> Relation:
+        values = [self.key(value) for value in self.outputs(relation, 4)]
+        extra = self.random.choice(["7", f"coalesce({values[0].sql}, 0)", "generate_series(1, 2)"])
+        values.append(Value(extra, INTEGER, 1))
+        suffix = self.random.choice(["", "", " OFFSET 0", " ORDER BY 1"])
+        return self.subquery(relation.select(listed(values)) + suffix, values, relation.rows * 2)
+
+    def shared(self, relation: Relation) -> Relation:
+        values, name = self.outputs(relation, 3), self.alias()
+        sql = f"WITH {name} AS MATERIALIZED ({relation.select(listed(values))}) "
+        return self.subquery(
+            f"{sql} TABLE {name} UNION ALL TABLE {name}", values, relation.rows * 2
+        )
+
+    def set_operation(self, relation: Relation) -> Relation:
+        other = self.relation(0)
+        values, others = [], []
+        for value in self.outputs(relation, 3):
+            if matches := [v for v in other.values if v.family is value.family]:
+                others.append(self.random.choice(matches))
+                values.append(replace(value, collision=max(value.collision, others[-1].collision)))
+        operator = self.random.choice(["UNION ALL"] * 4 + ["UNION", "INTERSECT", "EXCEPT ALL"])
+        sql = f"{relation.select(listed(values))} {operator} {other.select(listed(others))}"
+        return self.subquery(sql, values, relation.rows + other.rows)
