@@ -54,6 +54,7 @@ _PG_init(void)
 	exec_init();
 	heap_init();
 	batch_init();
+	lake_init();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

@@ -9,14 +9,18 @@ CCACHE := $(shell command -v ccache)
 export CCACHE_BASEDIR = $(CURDIR)
 export CCACHE_NOHASHDIR = 1
 
-LAKE_PARSERS := $(shell for file in $$(find src -path 'src/lake/*.c'); do \
-	gcc -MM -MG -Isrc $$file | grep -q postgres.h || echo $$file; done)
-SOURCES := $(shell find src -regex 'src/\(filter\|io\|parquet\)/.*\.c') $(LAKE_PARSERS) \
+SOURCES := $(shell find src -regex 'src/\(filter\|io\|parquet\|lake/format\)/.*\.c') \
 	$(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
 FLAGS = -std=gnu11 -g -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing -fwrapv \
 	-fno-omit-frame-pointer -D_GNU_SOURCE -Isrc -Itest/unit -Itest/fuzz -MMD -MP $(COPT)
 SANITIZE = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBRARIES = -luring -lzstd -llz4 -ldeflate -lbrotlidec -lbrotlienc -lsnappy -lz -lm -lpthread
+
+# The JSON reader uses PostgreSQL's lexer, from the library that its client programs use.
+PG_CONFIG ?= pg_config
+%/lake/format/json.o: FLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
+LIBRARIES += $(foreach folder,pkglibdir libdir,$(wildcard \
+	$(addprefix $(shell $(PG_CONFIG) --$(folder))/,libpgcommon.a libpgport.a)))
 
 test_CC = gcc $(SANITIZE)
 libfuzzer_CC = clang $(SANITIZE) -fsanitize=fuzzer-no-link

@@ -1,0 +1,246 @@
+/* Estimates a table's size for the planner, from a few directories and one footer. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "lake/directory.h"
+#include "lake/footer.h"
+#include "lake/hive.h"
+#include "lake/iceberg/scan.h"
+
+#define MAX_ENTRIES_SEEN 1000 /* in one directory */
+#define MAX_FILES_MEASURED 8  /* in one directory */
+#define MAX_BRANCHES 4		  /* paths followed down the tree */
+#define GUESSED_FILE_BYTES 100000
+#define GUESSED_ROW_BYTES 50
+
+typedef struct Sampler
+{
+	Request request;
+	LakeEstimate *estimate;
+	const char *largest_path;
+	double largest_size;
+} Sampler;
+
+typedef struct Subtree
+{
+	double files;
+	double surviving_files;
+	double bytes;
+} Subtree;
+
+/* The files or the directories among a directory's first entries. */
+typedef struct EntrySample
+{
+	int seen;
+	List *survivors;
+} EntrySample;
+
+static Subtree sample_item(Sampler *sampler, const WorkItem *item, int branches);
+
+static Subtree
+measure_file(Sampler *sampler, const WorkItem *item)
+{
+	const char *path = path_join(sampler->request.table->root, item->path);
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return (Subtree){1, 1, GUESSED_FILE_BYTES};
+	if ((double) status.st_size > sampler->largest_size)
+	{
+		sampler->largest_size = (double) status.st_size;
+		sampler->largest_path = path;
+	}
+	return (Subtree){1, 1, (double) status.st_size};
+}
+
+/* Follows a few of the survivors, evenly spread, and takes all entries to be like them. */
+static void
+add_entries(Sampler *sampler, Subtree *total, const EntrySample *sample, double scale, int limit,
+			int branches)
+{
+	int survivors = list_length(sample->survivors);
+	int followed = Min(survivors, limit);
+	/* An entry that was not seen may survive. */
+	double surviving = scale > 1 ? Max(survivors, 0.5) : survivors;
+
+	if (followed == 0 && sample->seen > 0)
+	{
+		total->files += scale * sample->seen;
+		total->surviving_files += scale * surviving;
+		total->bytes += scale * sample->seen * GUESSED_FILE_BYTES;
+	}
+	for (int i = 0; i < followed; i++)
+	{
+		const WorkItem *entry =
+			list_nth(sample->survivors, (2 * i + 1) * survivors / (2 * followed));
+		Subtree child = sample_item(sampler, entry, Max(branches / followed, 1));
+
+		total->files += child.files * scale * sample->seen / followed;
+		total->surviving_files += child.surviving_files * scale * surviving / followed;
+		total->bytes += child.bytes * scale * sample->seen / followed;
+	}
+}
+
+/* File systems count subdirectories as links, and give a size that grows with the names. */
+static double
+guess_entry_count(const DirectoryProducer *directory, double name_length)
+{
+	struct stat status;
+
+	if (stat(directory->listing.directory->handle.name, &status) != 0)
+		return 0;
+	if (status.st_nlink > MAX_ENTRIES_SEEN)
+		return (double) status.st_nlink - 2;
+	return (double) status.st_size / (1.5 * (name_length + 10));
+}
+
+static void
+note_keys(Sampler *sampler, const WorkItem *subdirectory, double count)
+{
+	for (int i = 0; i < sampler->request.options.column_count; i++)
+	{
+		if (!hive_ends_with_key(&sampler->request, i, bytes_of(subdirectory->path)))
+			continue;
+		sampler->estimate->is_partition_column[i] = true;
+		sampler->estimate->distinct_values[i] = Max(sampler->estimate->distinct_values[i], count);
+	}
+}
+
+static Subtree
+sample_directory(Sampler *sampler, const WorkItem *item, int branches)
+{
+	DirectoryProducer *directory = directory_open(&sampler->request, item);
+	EntrySample files = {0}, directories = {0};
+	const WorkItem *subdirectory = NULL;
+	double name_lengths = 0, scale = 1;
+	Subtree total = {0};
+	WorkItem *entry;
+	int seen = 0;
+
+	for (; seen < MAX_ENTRIES_SEEN && (entry = directory_next_entry(directory)) != NULL; seen++)
+	{
+		EntrySample *sample = entry->is_directory ? &directories : &files;
+
+		sample->seen++;
+		name_lengths += (double) (strlen(entry->path) - strlen(item->path));
+		subdirectory = entry->is_directory ? entry : subdirectory;
+		if (directory_entry_may_match(&sampler->request, entry))
+			sample->survivors = lappend(sample->survivors, entry);
+	}
+	if (seen == MAX_ENTRIES_SEEN)
+		scale = Max(guess_entry_count(directory, name_lengths / seen) / seen, 1);
+	directory_close(directory);
+	if (subdirectory != NULL)
+		note_keys(sampler, subdirectory, directories.seen * scale);
+	add_entries(sampler, &total, &files, scale, MAX_FILES_MEASURED, 1);
+	add_entries(sampler, &total, &directories, scale, branches, branches);
+	return total;
+}
+
+static Subtree
+sample_item(Sampler *sampler, const WorkItem *item, int branches)
+{
+	return item->is_directory ? sample_directory(sampler, item, branches) :
+								measure_file(sampler, item);
+}
+
+static const ParquetMetadata *
+read_footer(const char *path)
+{
+	OpenFile *file = file_open(path);
+	const ParquetMetadata *footer = footer_read(file, NULL);
+
+	file_close(file);
+	return footer;
+}
+
+/* As opposed to a cancel request, a timeout or a conflict with recovery. */
+static bool
+is_about_the_file(int code)
+{
+	return ERRCODE_TO_CATEGORY(code) != ERRCODE_OPERATOR_INTERVENTION &&
+		   ERRCODE_TO_CATEGORY(code) != ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+/*
+ * A runtime filter may spare the scan this file, so a bad one must not fail the query here.
+ * Reading a footer takes no lock and holds nothing but memory, so no subtransaction is needed.
+ */
+static const ParquetMetadata *
+try_read_footer(const char *path)
+{
+	MemoryContext outer = CurrentMemoryContext;
+	MemoryContext context = AllocSetContextCreate(outer, "sieve sample", ALLOCSET_SMALL_SIZES);
+	const ParquetMetadata *volatile footer = NULL;
+	uint32 holdoff_count = InterruptHoldoffCount;
+
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		footer = read_footer(path);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(outer);
+		if (!is_about_the_file(geterrcode()))
+			PG_RE_THROW();
+		FlushErrorState();
+		InterruptHoldoffCount = holdoff_count;
+		MemoryContextDelete(context);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(outer);
+	return footer;
+}
+
+static void
+estimate_directory(Sampler *sampler)
+{
+	LakeEstimate *estimate = sampler->estimate;
+	Subtree total = sample_item(sampler, directory_root(sampler->request.table), MAX_BRANCHES);
+
+	estimate->files = total.files;
+	estimate->bytes = total.bytes;
+	estimate->surviving_fraction = total.files > 0 ? total.surviving_files / total.files : 1;
+	if (sampler->largest_path != NULL)
+		estimate->footer = try_read_footer(sampler->largest_path);
+	if (estimate->footer != NULL)
+		estimate->rows = total.bytes * (double) estimate->footer->row_count / sampler->largest_size;
+	else
+		estimate->rows = total.bytes / GUESSED_ROW_BYTES;
+}
+
+LakeEstimate
+lake_estimate(LakeTable *table, const LakeColumn *columns, int column_count,
+			  const LakePruner *pruner)
+{
+	LakeScanOptions options = {columns, column_count, .filename_column = -1, .pruner = pruner};
+	LakeEstimate estimate = {
+		.files = 1,
+		.surviving_fraction = 1,
+		.is_partition_column = palloc0(column_count * sizeof(bool)),
+		.distinct_values = palloc0(column_count * sizeof(double)),
+	};
+	Sampler sampler = {.estimate = &estimate};
+
+	if (lake_kind(table) == LAKE_FILE)
+	{
+		estimate.footer = read_footer(table->root);
+		estimate.rows = (double) estimate.footer->row_count;
+		estimate.bytes = (double) estimate.footer->file_size;
+		return estimate;
+	}
+	request_initialize(&sampler.request, table, &options);
+	request_refresh_conditions(&sampler.request);
+	if (lake_kind(table) == LAKE_DIRECTORY)
+		estimate_directory(&sampler);
+	else
+	{
+		iceberg_estimate(&sampler.request, &estimate);
+		if (estimate.bytes <= 0)
+			estimate.bytes = estimate.rows * GUESSED_ROW_BYTES;
+	}
+	return estimate;
+}

@@ -1,0 +1,61 @@
+/* Open files. Each is closed with the memory context in which it was opened, if not before. */
+#ifndef SIEVE_LAKE_FILE_H
+#define SIEVE_LAKE_FILE_H
+
+#include "postgres.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "io/read_queue.h"
+#include "lake/format/bytes.h"
+
+typedef struct FileIdentity
+{
+	uint64 device;
+	uint64 inode;
+	uint64 size;
+	int64 modified_ns;
+	int64 changed_ns;
+} FileIdentity;
+
+typedef struct OpenFile
+{
+	ReadFile handle; /* its descriptor is -1 once closed */
+	FileIdentity identity;
+	bool is_settled; /* old enough that another write would change its identity */
+	MemoryContextCallback closer;
+} OpenFile;
+
+/* These keep the path, not a copy of it. */
+extern OpenFile *file_open(const char *path);
+/* Refuses a path that leads out of the folder, which must be free of symbolic links. */
+extern OpenFile *file_open_within(const char *path, const char *folder);
+extern OpenFile *file_open_directory(const char *path);
+extern void file_close(OpenFile *file);
+
+/* May files be opened ahead of need, without taking descriptors that others will want? */
+extern bool file_descriptors_are_plentiful(void);
+
+/* Reports errno as "could not ACTION PATH". */
+__attribute__((noreturn)) extern void raise_file_error(const char *action, const char *path);
+
+extern FileIdentity file_identity(const struct stat *status);
+/* Raises an error unless the file was this version when it was opened. */
+extern void file_require_version(const OpenFile *file, const FileIdentity *version);
+/* Raises an error if the file has been written to since it was opened. */
+extern void file_require_unchanged(const OpenFile *file);
+
+extern Read *file_start_read(ReadQueue *queue, const OpenFile *file, uint64 offset, uint64 size,
+							 void *tag);
+/* Waits for the read. */
+extern Bytes file_finish_read(const OpenFile *file, Read *read);
+/* A read that is done, in completion order; NULL if none is left or, without block, none is done.
+ */
+extern Read *file_next_read(ReadQueue *queue, bool block, const char *table_path);
+/* Refuses a file of more than limit bytes. The description names its kind. */
+extern void file_limit_size(const OpenFile *file, uint64 limit, const char *description);
+/* Copies the file, with READ_PADDING, into the current memory context. */
+extern Bytes file_read_all(const OpenFile *file);
+
+#endif

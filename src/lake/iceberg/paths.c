@@ -1,0 +1,254 @@
+#include "postgres.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/pg_fault.h"
+#include "lake/iceberg/paths.h"
+#include "lake/listing.h"
+
+#define METADATA_FOLDER "metadata"
+#define HINT_NAME "version-hint.text"
+#define MAX_HINT_SIZE (1 << 20)
+
+static bool
+is_url(const char *path)
+{
+	const char *c = path;
+
+	while (isalnum((unsigned char) *c) || *c == '+' || *c == '-' || *c == '.')
+		c++;
+	return c > path && c[0] == ':' && c[1] == '/';
+}
+
+void
+refuse_url(const char *path)
+{
+	if (is_url(path))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("remote URL \"%s\" is not supported", path),
+						errdetail("Only files on the server's own file systems can be read.")));
+}
+
+bool
+iceberg_is_metadata_name(const char *name)
+{
+	return bytes_end_with(bytes_of(name), ".metadata.json") ||
+		   bytes_end_with(bytes_of(name), ".metadata.json.gz");
+}
+
+/* The 7 of v7.metadata.json or 00007-UUID.metadata.json; -1 when there is none. */
+static int64
+metadata_version(const char *name)
+{
+	const char *digits = name + (name[0] == 'v');
+	size_t length = strspn(digits, "0123456789");
+	int64_t version;
+
+	if ((digits[length] != '.' && digits[length] != '-') ||
+		!bytes_to_integer((Bytes){(const uint8 *) digits, length}, &version))
+		return -1;
+	return version;
+}
+
+static char *
+resolve_folder(const char *path)
+{
+	char resolved[PATH_MAX];
+
+	if (realpath(path, resolved) == NULL)
+		raise_file_error("open directory", path);
+	return pstrdup(resolved);
+}
+
+/* NULL when there is no hint. */
+static char *
+read_hint(const char *folder)
+{
+	char *root = resolve_folder(folder);
+	char *path = path_join(root, METADATA_FOLDER "/" HINT_NAME);
+
+	if (access(path, F_OK) != 0)
+		return NULL;
+
+	OpenFile *file = file_open_within(path, root);
+
+	file_limit_size(file, MAX_HINT_SIZE, "version hint");
+
+	Bytes text = file_read_all(file);
+	char *hint = pnstrdup(bytes_chars(text), text.size);
+
+	file_close(file);
+	hint += strspn(hint, " \t\r\n");
+	hint[strcspn(hint, " \t\r\n")] = '\0';
+	return hint;
+}
+
+/* A hint is a version, or a file's name with or without its ending. */
+static bool
+find_hinted_name(const char *metadata_folder, const char *hint, char *name)
+{
+	static const char *const forms[][2] = {
+		{"v", ".metadata.json"}, {"v", ".gz.metadata.json"}, {"v", ".metadata.json.gz"},
+		{"", ".metadata.json"},	 {"", ".gz.metadata.json"},	 {"", ""},
+	};
+
+	for (size_t i = 0; i < lengthof(forms) && strchr(hint, '/') == NULL; i++)
+	{
+		if (snprintf(name, NAME_MAX + 1, "%s%s%s", forms[i][0], hint, forms[i][1]) <= NAME_MAX &&
+			iceberg_is_metadata_name(name) && access(path_join(metadata_folder, name), F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Finds the wanted version, or with -1 the highest. */
+static bool
+find_listed_name(const char *metadata_folder, int64 wanted, char *name)
+{
+	int64 best = -2;
+	const char *rival = NULL;
+	const ListingEntry *entry;
+	Listing listing;
+
+	listing_open(&listing, metadata_folder);
+	while ((entry = listing_next(&listing)) != NULL)
+	{
+		if (entry->name[0] == '.' || !iceberg_is_metadata_name(entry->name))
+			continue;
+
+		int64 version = metadata_version(entry->name);
+
+		if (version < best || (wanted >= 0 && version != wanted))
+			continue;
+		rival = version == best ? pstrdup(name) : NULL;
+		best = version;
+		strlcpy(name, entry->name, NAME_MAX + 1);
+	}
+	if (rival != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot tell which metadata file in \"%s\" is current", metadata_folder),
+				 errdetail("\"%s\" and \"%s\" have the same version.", rival, name),
+				 errhint("Give the path of the metadata file that the table's catalog names.")));
+	return best >= -1;
+}
+
+bool
+iceberg_find_metadata(const char *folder, char *name)
+{
+	char *metadata_folder = path_join(folder, METADATA_FOLDER);
+	struct stat status;
+	int64_t version;
+
+	if (stat(metadata_folder, &status) != 0 || !S_ISDIR(status.st_mode))
+		return false;
+
+	const char *hint = read_hint(folder);
+
+	if (hint == NULL)
+		return find_listed_name(metadata_folder, -1, name);
+	if (!find_hinted_name(metadata_folder, hint, name) &&
+		!(bytes_to_integer(bytes_of(hint), &version) && version >= 0 &&
+		  find_listed_name(metadata_folder, version, name)))
+	{
+		Fault fault;
+
+		fault_describe(&fault, FAULT_CORRUPT, "it names no metadata file that exists");
+		raise_fault(&fault, path_join(metadata_folder, HINT_NAME));
+	}
+	return true;
+}
+
+static OpenFile *
+open_local_path(const IcebergTable *iceberg, const char *path)
+{
+	return iceberg->allows_outside_paths ? file_open(path) :
+										   file_open_within(path, iceberg->folder);
+}
+
+OpenFile *
+iceberg_open_metadata(IcebergTable *iceberg, const char *path, const char *name)
+{
+	if (name[0] != '\0')
+	{
+		iceberg->folder = resolve_folder(path);
+		return open_local_path(iceberg,
+							   path_join(path_join(iceberg->folder, METADATA_FOLDER), name));
+	}
+
+	char *folder = pstrdup(path);
+
+	get_parent_directory(folder);
+	if (bytes_end_with(bytes_of(folder), "/" METADATA_FOLDER))
+		get_parent_directory(folder);
+	iceberg->folder = resolve_folder(folder[0] != '\0' ? folder : ".");
+	return file_open(path);
+}
+
+/* file:/a, file:///a and file://localhost/a are all /a. */
+static Bytes
+without_file_scheme(Bytes path)
+{
+	if (bytes_start_with(path, bytes_of("file://localhost/")))
+		return bytes_after(path, strlen("file://localhost"));
+	if (bytes_start_with(path, bytes_of("file:///")))
+		return bytes_after(path, strlen("file://"));
+	if (bytes_start_with(path, bytes_of("file:")) && !bytes_start_with(path, bytes_of("file://")))
+		return bytes_after(path, strlen("file:"));
+	return path;
+}
+
+static Bytes
+without_leading_dot(Bytes path)
+{
+	return bytes_start_with(path, bytes_of("./")) ? bytes_after(path, 2) : path;
+}
+
+void
+iceberg_check_path(const IcebergTable *iceberg, Bytes path)
+{
+	if (path.size >= PATH_MAX || memchr(bytes_chars(path), '\0', path.size) != NULL)
+	{
+		Fault fault;
+
+		fault_describe(&fault, FAULT_CORRUPT, "the table has the invalid path \"%.*s\"",
+					   BYTES_SHOWN(path));
+		raise_fault(&fault, iceberg->metadata_path);
+	}
+}
+
+char *
+iceberg_local_path(const IcebergTable *iceberg, Bytes stored_path)
+{
+	Bytes location = without_leading_dot(without_file_scheme(iceberg->metadata->location));
+	Bytes path = without_leading_dot(without_file_scheme(stored_path));
+
+	iceberg_check_path(iceberg, path);
+	while (bytes_end_with(location, "/"))
+		location.size--;
+
+	bool is_below_location = location.size > 0 && path.size > location.size &&
+							 bytes_start_with(path, location) && path.data[location.size] == '/';
+
+	if (is_below_location)
+		path = bytes_after(path, location.size + 1);
+
+	char *name = pnstrdup(bytes_chars(path), path.size);
+
+	if (!is_below_location)
+		refuse_url(name);
+	if (!is_below_location && name[0] == '/')
+		return name;
+
+	char *local = path_join(iceberg->folder, name);
+
+	pfree(name);
+	return local;
+}
+
+OpenFile *
+iceberg_open_file(const IcebergTable *iceberg, Bytes stored_path)
+{
+	return open_local_path(iceberg, iceberg_local_path(iceberg, stored_path));
+}

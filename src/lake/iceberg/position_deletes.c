@@ -1,0 +1,238 @@
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/pg_fault.h"
+#include "base/scan_reads.h"
+#include "lake/format/deletion_vector.h"
+#include "lake/iceberg/column_reader.h"
+#include "lake/iceberg/paths.h"
+#include "lake/iceberg/position_deletes.h"
+
+#define MAX_ROWS_WITH_DELETES ((int64) 1 << 31)
+#define MAX_VECTOR_SIZE ((int64) 512 << 20)
+
+/* Positions in one data file, from one batch of one delete file. */
+typedef struct PositionRun
+{
+	struct PositionRun *next;
+	int64 sequence_number;
+	size_t count;
+	uint32 positions[FLEXIBLE_ARRAY_MEMBER];
+} PositionRun;
+
+uint64 *
+row_bitmap_create(const IcebergFile *file, int64 row_count)
+{
+	if (row_count > MAX_ROWS_WITH_DELETES)
+	{
+		Fault fault;
+
+		fault_describe(&fault, FAULT_LIMIT, "it has deletes, and more than %lld rows",
+					   (long long) MAX_ROWS_WITH_DELETES);
+		raise_fault(&fault, file->file->handle.name);
+	}
+	return MemoryContextAllocZero(file->context, (row_count / 64 + 2) * sizeof(uint64));
+}
+
+static bool
+check_vector(const DeleteFile *vector, const OpenFile *puffin, Fault *fault)
+{
+	if (vector->content_size > MAX_VECTOR_SIZE)
+		return FAIL(fault, FAULT_LIMIT, "deletion vector is larger than %d MB",
+					(int) (MAX_VECTOR_SIZE >> 20));
+	return (uint64) vector->content_offset + vector->content_size <= puffin->identity.size ||
+		   FAIL(fault, FAULT_CORRUPT, "deletion vector lies beyond the end of the file");
+}
+
+/* The manifest says where the vector is, so the Puffin file's footer is not needed. */
+static void
+apply_vector(IcebergScan *scan, const DeleteFile *vector, uint64 *deleted, int64 row_count)
+{
+	OpenFile *puffin = iceberg_open_file(scan->table, vector->path);
+	ReadQueue *queue = scan_read_queue_create(CurrentMemoryContext, SCAN_READS_METADATA);
+	uint64_t cardinality;
+	Fault fault;
+
+	scan->request->counters.delete_files_read++;
+	if (!check_vector(vector, puffin, &fault))
+		raise_fault(&fault, puffin->handle.name);
+
+	Read *read = file_start_read(queue, puffin, vector->content_offset, vector->content_size, NULL);
+
+	if (!deletion_vector_read(file_finish_read(puffin, read), deleted, row_count, &cardinality,
+							  &fault))
+		raise_fault(&fault, puffin->handle.name);
+	if (cardinality != (uint64) vector->record_count)
+	{
+		fault_describe(&fault, FAULT_CORRUPT,
+					   "deletion vector has %llu rows, but is listed with %lld",
+					   (unsigned long long) cardinality, (long long) vector->record_count);
+		raise_fault(&fault, puffin->handle.name);
+	}
+}
+
+static int
+find_column(const IcebergScan *scan, const LakeFile *file, int32 id, const char *name,
+			ParquetPhysical physical)
+{
+	const ParquetField *root = &file->footer->root;
+	int column = iceberg_find_column(scan, file->footer, id);
+
+	for (int i = 0; column < 0 && i < root->child_count; i++)
+		if (root->children[i].shape == PARQUET_PRIMITIVE &&
+			strcmp(root->children[i].name, name) == 0)
+			column = root->children[i].first_column;
+	if (column < 0 || file->footer->columns[column].physical != physical)
+	{
+		Fault fault;
+
+		fault_describe(&fault, FAULT_CORRUPT, "position delete file lacks the column \"%s\"", name);
+		raise_fault(&fault, file->handle.name);
+	}
+	return column;
+}
+
+static const void *
+required_value(const ColumnReader *reader, int index, size_t row)
+{
+	const void *value = column_reader_value(reader, index, row);
+
+	if (value == NULL)
+	{
+		Fault fault;
+
+		fault_describe(&fault, FAULT_CORRUPT, "position delete file holds a null");
+		raise_fault(&fault, reader->request.file.name);
+	}
+	return value;
+}
+
+static Bytes
+path_at(const ColumnReader *reader, size_t row)
+{
+	const ParquetBytes *path = required_value(reader, 0, row);
+
+	return (Bytes){path->data, path->length};
+}
+
+/* Takes the rows from start on that have the same path, and returns where they end. */
+static size_t
+add_run(DeleteScope *scope, const DeleteFile *file, const ColumnReader *reader, size_t start)
+{
+	Bytes path = path_at(reader, start);
+	size_t end = start + 1;
+
+	while (end < reader->batch.count &&
+		   (required_value(reader, 0, end) == required_value(reader, 0, start) ||
+			bytes_equal(path_at(reader, end), path)))
+		end++;
+
+	BytesMapEntry *slot = bytes_map_enter(scope->positions, path);
+	PositionRun *run =
+		MemoryContextAlloc(scope->context, sizeof(PositionRun) + (end - start) * sizeof(uint32));
+
+	*run = (PositionRun){slot->pointer, file->sequence_number};
+	slot->pointer = run;
+	for (size_t row = start; row < end; row++)
+	{
+		int64 position = *(const int64 *) required_value(reader, 1, row);
+
+		if (position >= 0 && position < MAX_ROWS_WITH_DELETES)
+			run->positions[run->count++] = (uint32) position;
+	}
+	return end;
+}
+
+static void
+load_delete_file(IcebergScan *scan, DeleteScope *scope, DeleteFile *file)
+{
+	LakeFile opened = delete_file_open(scan, file);
+	int columns[] = {
+		find_column(scan, &opened, FILE_PATH_FIELD_ID, "file_path", PARQUET_BYTE_ARRAY),
+		find_column(scan, &opened, POSITION_FIELD_ID, "pos", PARQUET_INT64)};
+	ColumnReader *reader = column_reader_open(&opened, -1, columns, lengthof(columns));
+
+	if (scope->positions == NULL)
+		scope->positions = bytes_map_create(delete_scope_context(scan, scope), 4, NULL);
+	while (column_reader_next(reader))
+		for (size_t row = 0; row < reader->batch.count;)
+			row = add_run(scope, file, reader, row);
+	file->is_loaded = true;
+}
+
+/* Position deletes also apply to the data files of their own commit. */
+static bool
+applies(const DeleteFile *delete_file, FileContent content, const IcebergFile *file)
+{
+	return delete_file->content == content &&
+		   delete_file->sequence_number >= file->item->sequence_number;
+}
+
+static void
+apply_runs(const DeleteScope *scope, const IcebergFile *file, uint64 **deleted)
+{
+	const BytesMapEntry *slot = bytes_map_lookup(scope->positions, bytes_of(file->item->path));
+	int64 row_count = file->file->footer->row_count;
+
+	for (const PositionRun *run = slot != NULL ? slot->pointer : NULL; run != NULL; run = run->next)
+	{
+		if (run->sequence_number < file->item->sequence_number)
+			continue;
+		if (*deleted == NULL)
+			*deleted = row_bitmap_create(file, row_count);
+		for (size_t i = 0; i < run->count; i++)
+			if (run->positions[i] < row_count)
+				(*deleted)[run->positions[i] / 64] |= UINT64CONST(1) << (run->positions[i] % 64);
+	}
+}
+
+/* Resets the current memory context after each delete file. */
+static void
+apply_scope(IcebergScan *scan, const IcebergFile *file, DeleteScope *scope, FileContent content,
+			uint64 **deleted)
+{
+	int64 row_count = file->file->footer->row_count;
+	ListCell *cell;
+
+	if (scope == NULL)
+		return;
+	foreach (cell, scope->files)
+	{
+		DeleteFile *delete_file = lfirst(cell);
+
+		if (delete_file->is_loaded || !applies(delete_file, content, file))
+			continue;
+		if (content == CONTENT_DELETION_VECTOR)
+		{
+			*deleted = *deleted != NULL ? *deleted : row_bitmap_create(file, row_count);
+			apply_vector(scan, delete_file, *deleted, row_count);
+		}
+		else
+			load_delete_file(scan, scope, delete_file);
+		MemoryContextReset(CurrentMemoryContext);
+	}
+	if (content == CONTENT_POSITION_DELETES && scope->positions != NULL)
+		apply_runs(scope, file, deleted);
+}
+
+uint64 *
+read_deleted_positions(IcebergScan *scan, const IcebergFile *file, DeleteScope **scopes)
+{
+	MemoryContext context =
+		AllocSetContextCreate(scan->context, "sieve delete file", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(context);
+	uint64 *deleted = NULL;
+
+	apply_scope(scan, file, scopes[SCOPE_FILE], CONTENT_DELETION_VECTOR, &deleted);
+
+	/* A vector replaces the position delete files that came before it. */
+	if (deleted == NULL)
+	{
+		apply_scope(scan, file, scopes[SCOPE_FILE], CONTENT_POSITION_DELETES, &deleted);
+		apply_scope(scan, file, scopes[SCOPE_PARTITION], CONTENT_POSITION_DELETES, &deleted);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(context);
+	return deleted;
+}

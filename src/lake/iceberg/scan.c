@@ -1,0 +1,322 @@
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "base/pg_allocator.h"
+#include "base/pg_fault.h"
+#include "lake/iceberg/bytes_map.h"
+#include "lake/iceberg/paths.h"
+#include "lake/iceberg/prune.h"
+#include "lake/names.h"
+
+#define MAX_MANIFEST_SIZE ((uint64) 256 << 20)
+#define GUESSED_MANIFEST_ROWS 100000
+
+static const IcebergField *
+find_named_field(const IcebergField *schema, Bytes name)
+{
+	const IcebergField *best = NULL;
+
+	for (int i = 0; i < schema->child_count; i++)
+	{
+		NameMatch match = name_match(schema->children[i].name, name);
+
+		if (match == NAME_MATCHES)
+			return &schema->children[i];
+		if (match == NAME_MATCHES_IGNORING_CASE && best == NULL)
+			best = &schema->children[i];
+	}
+	return best;
+}
+
+static void
+find_fields(IcebergScan *scan)
+{
+	const Request *request = scan->request;
+
+	for (int i = 0; i < request->options.column_count; i++)
+	{
+		Bytes name = request->columns[i].name;
+
+		if (i == request->options.filename_column)
+			continue;
+		scan->fields[i] = find_named_field(scan->table->schema, name);
+		/* A table that is sent back in time keeps the columns that it has today. */
+		if (scan->fields[i] == NULL)
+			scan->fields[i] = find_named_field(scan->table->metadata->current_schema, name);
+	}
+}
+
+static IcebergScan *
+create_scan(Request *request)
+{
+	IcebergScan *scan = palloc0(sizeof(IcebergScan));
+	int column_count = request->options.column_count;
+
+	scan->request = request;
+	scan->table = request->table->iceberg;
+	scan->context = CurrentMemoryContext;
+	scan->manifests = iceberg_manifests(scan->table);
+	scan->fields = palloc0(column_count * sizeof(IcebergField *));
+	scan->specs = palloc0(scan->table->metadata->spec_count * sizeof(BoundPartitionField *));
+	scan->metrics = palloc(column_count * sizeof(ColumnMetrics));
+	scan->metrics_columns = palloc(column_count * sizeof(int));
+	find_fields(scan);
+	return scan;
+}
+
+IcebergScan *
+iceberg_scan_begin(Request *request)
+{
+	IcebergScan *scan = create_scan(request);
+	Allocator arena = context_allocator(scan->context);
+	Fault fault;
+
+	for (int i = 0; i < request->options.column_count; i++)
+	{
+		if (scan->fields[i] != NULL)
+			iceberg_require_supported(scan->table, scan->fields[i]);
+		else if (i != request->options.filename_column)
+			raise_missing_column(request->options.columns[i].name, scan->table->folder);
+	}
+	scan->workspace = avro_workspace_create(&arena, &fault);
+	if (scan->workspace == NULL)
+		raise_fault(&fault, scan->table->metadata_path);
+	initStringInfo(&scan->tuple);
+	return scan;
+}
+
+static BoundPartitionField
+bind_partition_field(const IcebergScan *scan, const PartitionField *field)
+{
+	BoundPartitionField bound = {field, .kind = ICEBERG_UNSUPPORTED, .column = -1};
+
+	bound.source = table_find_field(scan->table->metadata, scan->table->schema, field->source_id);
+	if (bound.source == NULL || kind_form(bound.source->kind) == VALUE_NULL ||
+		field->transform == TRANSFORM_VOID || field->transform == TRANSFORM_UNKNOWN)
+	{
+		bound.source = NULL;
+		return bound;
+	}
+	bound.kind = field->transform == TRANSFORM_IDENTITY || field->transform == TRANSFORM_TRUNCATE ?
+					 bound.source->kind :
+					 ICEBERG_INT;
+	for (int i = 0; i < scan->request->options.column_count; i++)
+		if (scan->fields[i] != NULL && scan->fields[i]->id == field->source_id)
+			bound.column = i;
+	return bound;
+}
+
+BoundPartitionField *
+iceberg_bind_spec(IcebergScan *scan, const IcebergSpec *spec)
+{
+	BoundPartitionField **bound = &scan->specs[spec - scan->table->metadata->specs];
+
+	if (*bound == NULL)
+	{
+		*bound = MemoryContextAlloc(scan->context, spec->field_count * sizeof(BoundPartitionField));
+		for (int i = 0; i < spec->field_count; i++)
+			(*bound)[i] = bind_partition_field(scan, &spec->fields[i]);
+	}
+	return *bound;
+}
+
+/* A value of unknown type still tells partitions apart. */
+static IcebergKind
+kind_like(AvroKind kind)
+{
+	if (kind == AVRO_FLOAT || kind == AVRO_DOUBLE)
+		return ICEBERG_DOUBLE;
+	return kind == AVRO_BYTES ? ICEBERG_BINARY : ICEBERG_LONG;
+}
+
+static bool
+encode_partition(IcebergScan *scan, const IcebergSpec *spec, const AvroValue *values, Fault *fault)
+{
+	const BoundPartitionField *bound = iceberg_bind_spec(scan, spec);
+
+	resetStringInfo(&scan->tuple);
+	for (int i = 0; i < spec->field_count; i++)
+	{
+		IcebergKind kind = bound[i].source != NULL ? bound[i].kind : kind_like(values[i].kind);
+		IcebergValue value;
+
+		if (!value_from_avro(kind, &values[i], &value))
+			return FAIL(fault, FAULT_CORRUPT, "partition field %d has a value of the wrong type",
+						spec->fields[i].id);
+		value_encode(&scan->tuple, &value);
+	}
+	return true;
+}
+
+bool
+iceberg_next_entry(ManifestProducer *producer, ManifestEntry *entry, ColumnMetrics *metrics,
+				   int metrics_count)
+{
+	IcebergScan *scan = producer->scan;
+	Fault fault;
+
+	CHECK_FOR_INTERRUPTS();
+	if (manifest_next(&producer->reader, entry, metrics, metrics_count, &fault) &&
+		encode_partition(scan, producer->reader.spec, entry->partition, &fault))
+		return true;
+	if (fault.kind != FAULT_NONE)
+		raise_fault(&fault, producer->file->handle.name);
+	avro_close(&producer->reader.avro);
+	return false;
+}
+
+static int
+choose_metrics(IcebergScan *scan)
+{
+	int count = 0;
+
+	for (int i = 0; i < scan->request->options.column_count; i++)
+	{
+		if (scan->request->columns[i].is_restricted && scan->fields[i] != NULL)
+		{
+			scan->metrics[count].field_id = scan->fields[i]->id;
+			scan->metrics_columns[count++] = i;
+		}
+	}
+	return count;
+}
+
+static WorkItem *
+next_data_file(Producer *base)
+{
+	ManifestProducer *producer = (ManifestProducer *) base;
+	IcebergScan *scan = producer->scan;
+	const IcebergSpec *spec = producer->reader.spec;
+	int metrics_count = choose_metrics(scan);
+	ManifestEntry entry;
+
+	while (iceberg_next_entry(producer, &entry, scan->metrics, metrics_count))
+	{
+		scan->request->counters.files_total++;
+		if (!request_samples(scan->request, entry.path) ||
+			!data_file_may_match(scan, spec, entry.path, metrics_count))
+			continue;
+		iceberg_check_path(scan->table, entry.path);
+
+		WorkItem *item = work_item_make(entry.path, iceberg_last_partition(scan));
+
+		item->spec_id = spec->id;
+		item->sequence_number = entry.sequence_number;
+		return item;
+	}
+	return NULL;
+}
+
+ManifestProducer *
+iceberg_open_manifest(IcebergScan *scan, int index, bool holds_deletes)
+{
+	const ManifestFile *manifest = &scan->manifests->files[index];
+	LakeCounters *counters = &scan->request->counters;
+
+	if (manifest->holds_deletes != holds_deletes)
+		return NULL;
+
+	bool may_match = manifest_may_match(scan, manifest);
+
+	/* Every process reads the delete manifests, so counting them would depend on the plan. */
+	if (!holds_deletes)
+	{
+		counters->manifests_read += may_match;
+		counters->manifests_skipped += !may_match;
+		counters->files_total += may_match ? 0 : Min(Max(manifest->live_files, 0), PG_INT32_MAX);
+	}
+	if (!may_match)
+		return NULL;
+
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "sieve manifest", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(context);
+	ManifestProducer *producer = palloc0(sizeof(ManifestProducer));
+
+	producer->scan = scan;
+	producer->manifest = manifest;
+	producer->file = iceberg_open_file(scan->table, manifest->path);
+	file_limit_size(producer->file, MAX_MANIFEST_SIZE, "manifest");
+	producer->producer = (Producer){next_data_file, context, NULL, producer->file->identity.size};
+	MemoryContextSwitchTo(outer);
+	return producer;
+}
+
+void
+iceberg_start_manifest(ManifestProducer *producer, Read *read)
+{
+	Bytes contents = file_finish_read(producer->file, read);
+	Fault fault;
+
+	producer->producer.read = read;
+	file_close(producer->file);
+	if (!manifest_open(&producer->reader, producer->manifest, contents,
+					   producer->scan->table->metadata, producer->scan->workspace, &fault))
+		raise_fault(&fault, producer->file->handle.name);
+}
+
+/* Known only where each manifest holds one value of the column. */
+static double
+count_partition_values(IcebergScan *scan, const IcebergSpec *spec, int field)
+{
+	bytes_map_hash *values = bytes_map_create(CurrentMemoryContext, 64, NULL);
+	bool found;
+
+	for (int i = 0; i < scan->manifests->count; i++)
+	{
+		const ManifestFile *manifest = &scan->manifests->files[i];
+
+		if (manifest->spec_id != spec->id || manifest->summary_count != spec->field_count ||
+			!bytes_equal(manifest->summaries[field].lower, manifest->summaries[field].upper))
+			return 0;
+		bytes_map_insert(values, manifest->summaries[field].lower, &found);
+	}
+	return values->members;
+}
+
+static void
+estimate_partition_columns(IcebergScan *scan, LakeEstimate *estimate)
+{
+	const IcebergSpec *spec =
+		table_find_spec(scan->table->metadata, scan->manifests->files[0].spec_id);
+
+	for (int i = 0; spec != NULL && i < spec->field_count; i++)
+	{
+		int column = iceberg_bind_spec(scan, spec)[i].column;
+
+		if (column < 0 || spec->fields[i].transform != TRANSFORM_IDENTITY)
+			continue;
+		estimate->distinct_values[column] = count_partition_values(scan, spec, i);
+		estimate->is_partition_column[column] = estimate->distinct_values[column] > 0;
+	}
+}
+
+/* The manifest list says enough, so no manifest or data file is opened. */
+void
+iceberg_estimate(Request *request, LakeEstimate *estimate)
+{
+	IcebergScan *scan = create_scan(request);
+	double surviving_rows = 0;
+
+	estimate->files = 0;
+	for (int i = 0; i < scan->manifests->count; i++)
+	{
+		const ManifestFile *manifest = &scan->manifests->files[i];
+		double rows =
+			manifest->live_rows >= 0 ? (double) manifest->live_rows : GUESSED_MANIFEST_ROWS;
+
+		CHECK_FOR_INTERRUPTS();
+		if (manifest->holds_deletes)
+			continue;
+		estimate->files += manifest->live_files >= 0 ? (double) manifest->live_files : 1;
+		estimate->rows += rows;
+		surviving_rows += manifest_may_match(scan, manifest) ? rows : 0;
+	}
+	estimate->bytes = (double) scan->table->snapshot.total_bytes;
+	if (estimate->rows > 0)
+	{
+		estimate->surviving_fraction = surviving_rows / estimate->rows;
+		estimate_partition_columns(scan, estimate);
+	}
+}

@@ -1,0 +1,68 @@
+/* One pass over an Iceberg snapshot: its manifests become data files. */
+#ifndef SIEVE_LAKE_ICEBERG_SCAN_H
+#define SIEVE_LAKE_ICEBERG_SCAN_H
+
+#include "lake/iceberg/table.h"
+#include "lake/iceberg/values.h"
+#include "lake/request.h"
+#include "lake/work_item.h"
+
+/* A field of a partition spec, as it bears on this scan. */
+typedef struct BoundPartitionField
+{
+	const PartitionField *field;
+	const IcebergField *source; /* NULL when it is unknown */
+	IcebergKind kind;			/* of the partition's values */
+	int column;					/* the source among the scan's columns, or -1 */
+
+	/* The buckets that the conditions allow, ascending; the count is -1 when any may. */
+	int32 *buckets;
+	int bucket_count;
+	uint64 buckets_version;
+} BoundPartitionField;
+
+typedef struct IcebergScan
+{
+	Request *request;
+	IcebergTable *table;
+	const ManifestList *manifests;
+	const IcebergField **fields; /* for each column; NULL for the file name */
+	BoundPartitionField **specs; /* for each of the table's specs, once used */
+	ColumnMetrics *metrics;		 /* for each restricted column */
+	int *metrics_columns;
+	AvroWorkspace *workspace;
+	StringInfoData tuple; /* the partition that was last encoded */
+	struct DeleteIndex *deletes;
+	MemoryContext context;
+} IcebergScan;
+
+typedef struct ManifestProducer
+{
+	Producer producer;
+	IcebergScan *scan;
+	OpenFile *file;
+	const ManifestFile *manifest;
+	ManifestReader reader;
+} ManifestProducer;
+
+/* Reads the manifest list. */
+extern IcebergScan *iceberg_scan_begin(Request *request);
+extern BoundPartitionField *iceberg_bind_spec(IcebergScan *scan, const IcebergSpec *spec);
+
+/* NULL when the manifest is pruned, or is not of the wanted kind. */
+extern ManifestProducer *iceberg_open_manifest(IcebergScan *scan, int index, bool holds_deletes);
+/* Takes over a finished read of the whole file, and closes the file. */
+extern void iceberg_start_manifest(ManifestProducer *producer, Read *read);
+/* Also encodes the entry's partition into the scan's tuple. False at the end. */
+extern bool iceberg_next_entry(ManifestProducer *producer, ManifestEntry *entry,
+							   ColumnMetrics *metrics, int metrics_count);
+
+static inline Bytes
+iceberg_last_partition(const IcebergScan *scan)
+{
+	return (Bytes){(const uint8 *) scan->tuple.data, scan->tuple.len};
+}
+
+extern void iceberg_estimate(Request *request, LakeEstimate *estimate);
+
+#endif

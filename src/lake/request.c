@@ -1,0 +1,120 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "lake/names.h"
+#include "lake/request.h"
+
+void
+request_initialize(Request *request, LakeTable *table, const LakeScanOptions *options)
+{
+	*request = (Request){
+		.table = table,
+		.options = *options,
+		.columns = palloc0(options->column_count * sizeof(RequestColumn)),
+		.ranges = palloc0(options->column_count * sizeof(LakeRange *)),
+		.context = CurrentMemoryContext,
+		.scratch = AllocSetContextCreate(CurrentMemoryContext, "sieve lake pruning",
+										 ALLOCSET_DEFAULT_SIZES),
+	};
+	for (int i = 0; i < options->column_count; i++)
+		request->columns[i].name = name_to_utf8(options->columns[i].name);
+}
+
+void
+request_refresh_conditions(Request *request)
+{
+	const LakePruner *pruner = request->options.pruner;
+
+	request->has_conditions = false;
+	request->conditions_version++;
+	for (int i = 0; pruner != NULL && i < request->options.column_count; i++)
+	{
+		request->columns[i].is_restricted = pruner->restricts(pruner->argument, i);
+		request->has_conditions |= request->columns[i].is_restricted;
+	}
+}
+
+void
+request_set_range(Request *request, int column, const LakeRange *range)
+{
+	request->columns[column].range = *range;
+	request->ranges[column] = &request->columns[column].range;
+	request->has_ranges = true;
+}
+
+void
+request_set_constant(Request *request, int column, const LakeSource *constant, int32 typmod)
+{
+	bool has_value = !constant->is_null;
+	bool is_nan =
+		has_value && ((constant->type == FLOAT4OID && isnan(DatumGetFloat4(constant->value))) ||
+					  (constant->type == FLOAT8OID && isnan(DatumGetFloat8(constant->value))));
+	LakeRange range = {
+		.type = constant->type,
+		.typmod = typmod,
+		.may_be_null = constant->is_null,
+		.may_have_values = has_value,
+		.may_be_nan = is_nan,
+		.has_min = has_value,
+		.has_max = has_value,
+		.is_constant = true,
+		.min = constant->value,
+		.max = constant->value,
+	};
+
+	request_set_range(request, column, &range);
+}
+
+LakeSource
+path_as_source(const char *path)
+{
+	pg_verifymbstr(path, (int) strlen(path), false);
+	return (LakeSource){.field = -1, .type = TEXTOID, .value = CStringGetTextDatum(path)};
+}
+
+void
+request_set_path(Request *request, const char *path)
+{
+	LakeSource source = path_as_source(path);
+
+	request_set_constant(request, request->options.filename_column, &source, -1);
+}
+
+bool
+request_may_match(Request *request)
+{
+	const LakePruner *pruner = request->options.pruner;
+
+	if (!request->has_ranges)
+		return true;
+
+	bool may_match = pruner->may_match(pruner->argument, request->ranges);
+
+	memset(request->ranges, 0, request->options.column_count * sizeof(LakeRange *));
+	request->has_ranges = false;
+	return may_match;
+}
+
+bool
+request_samples(const Request *request, Bytes path)
+{
+	double fraction = request->options.sample_fraction;
+
+	return fraction <= 0 || fraction >= 1 ||
+		   hash_bytes(path.data, (int) path.size) < fraction * PG_UINT32_MAX;
+}
+
+void
+raise_missing_column(const char *name, const char *path)
+{
+	ereport(ERROR, (errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
+					errmsg("column \"%s\" does not exist in \"%s\"", name, path),
+					errhint("Set the column's column_name option, or attach the table again.")));
+}

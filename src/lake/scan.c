@@ -1,0 +1,486 @@
+/*
+ * Schedules the work that turns a table into splits.
+ *
+ * Work is pulled: a process lists a directory or decodes a manifest only as far as it needs to keep
+ * its window of metadata reads full and the shared queue from running dry. The window starts at one
+ * read, so that a LIMIT pays for little, and widens as the scan goes on or has to wait.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "base/scan_reads.h"
+#include "lake/data_file.h"
+#include "lake/directory.h"
+#include "lake/iceberg/deletes.h"
+
+/* The window closes early when its manifests and footers take this much memory. */
+#define WINDOW_BYTES ((Size) 32 << 20)
+
+/* A read in flight, for one or the other. */
+typedef struct PendingRead
+{
+	DataFile *file;
+	ManifestProducer *manifest;
+} PendingRead;
+
+/* One pass over the table. All that it holds goes with its context. */
+typedef struct Pass
+{
+	MemoryContext context;
+	ReadQueue *reads; /* made by the first read */
+	IcebergScan *iceberg;
+	dlist_head producers; /* innermost first */
+	dlist_head ready;	  /* files whose footers have arrived; splits come from the first */
+	bool roots_are_taken;
+	int ready_count;
+	int pending_count;
+	int open_files; /* the above, and those of which the caller still holds splits */
+	int window;
+	Size window_bytes;
+} Pass;
+
+struct LakeScan
+{
+	Request request;
+	WorkQueue queue;
+	Pass *pass; /* NULL before the first split and after a stop */
+	uint64 last_serial;
+};
+
+LakeScan *
+lake_scan_begin(LakeTable *table, const LakeScanOptions *options)
+{
+	LakeScan *scan = palloc0(sizeof(LakeScan));
+
+	request_initialize(&scan->request, table, options);
+	return scan;
+}
+
+void
+lake_scan_attach(LakeScan *scan, void *shared)
+{
+	scan->queue = (WorkQueue){.shared = shared};
+}
+
+static void
+start_pass(LakeScan *scan)
+{
+	MemoryContext context =
+		AllocSetContextCreate(scan->request.context, "sieve lake scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(context);
+	Pass *pass = palloc0(sizeof(Pass));
+
+	pass->context = context;
+	pass->window = 1;
+	dlist_init(&pass->producers);
+	dlist_init(&pass->ready);
+	scan->queue = (WorkQueue){.shared = scan->queue.shared};
+	request_refresh_conditions(&scan->request);
+	if (lake_kind(scan->request.table) == LAKE_ICEBERG)
+		pass->iceberg = iceberg_scan_begin(&scan->request);
+	scan->pass = pass;
+	MemoryContextSwitchTo(outer);
+}
+
+void
+lake_scan_stop(LakeScan *scan)
+{
+	if (scan->pass != NULL)
+		MemoryContextDelete(scan->pass->context);
+	scan->pass = NULL;
+}
+
+static ReadQueue *
+pass_reads(Pass *pass)
+{
+	if (pass->reads == NULL)
+		pass->reads = scan_read_queue_create(pass->context, SCAN_READS_METADATA);
+	return pass->reads;
+}
+
+static bool
+widen_window(Pass *pass, int reads)
+{
+	int before = pass->window;
+
+	pass->window = Min(before + reads, sieve_metadata_reads);
+	return pass->window > before;
+}
+
+static PendingRead *
+add_pending_read(Pass *pass, DataFile *file, ManifestProducer *manifest)
+{
+	PendingRead *pending = palloc(sizeof(PendingRead));
+
+	*pending = (PendingRead){file, manifest};
+	pass->pending_count++;
+	return pending;
+}
+
+static void
+add_ready_file(LakeScan *scan, DataFile *file)
+{
+	Pass *pass = scan->pass;
+
+	data_file_bind(file, &scan->request, pass->iceberg);
+	file->public.serial = ++scan->last_serial;
+	scan->request.counters.bytes_read += (int64) file->footer_read.bytes_read;
+	if (!file->is_joined)
+		scan->request.counters.row_groups_total += file->public.footer->row_group_count;
+	dlist_push_tail(&pass->ready, &file->node);
+	pass->ready_count++;
+	pass->window_bytes += file->public.footer->memory_size;
+}
+
+static void
+get_footer(LakeScan *scan, DataFile *file)
+{
+	Pass *pass = scan->pass;
+
+	pass->open_files++;
+	if (file->footer_read.footer != NULL)
+		add_ready_file(scan, file);
+	else
+		footer_start(&file->footer_read, pass_reads(pass), add_pending_read(pass, file, NULL));
+}
+
+static void
+release_file(Pass *pass, DataFile *file)
+{
+	pass->open_files -= file->references == 1;
+	data_file_release(file);
+}
+
+static void
+start_item(LakeScan *scan, WorkItem *item)
+{
+	Request *request = &scan->request;
+
+	if (item->is_directory)
+		dlist_push_head(&scan->pass->producers, &directory_open(request, item)->producer.node);
+	else
+	{
+		DataFile *file = data_file_open(request, scan->pass->iceberg, item);
+
+		request->counters.files_read++;
+		data_file_share(file, &scan->queue);
+		get_footer(scan, file);
+	}
+	pfree(item);
+}
+
+/* Helps with the row groups of a file that another process opened. */
+static bool
+join_file(LakeScan *scan)
+{
+	FileIdentity identity;
+	FileTicket ticket;
+	WorkItem *item = work_queue_join_file(&scan->queue, &identity, &ticket);
+
+	if (item == NULL)
+		return false;
+
+	DataFile *file = data_file_open(&scan->request, scan->pass->iceberg, item);
+
+	file_require_version(file->footer_read.file, &identity);
+	file->ticket = ticket;
+	file->is_joined = true;
+	get_footer(scan, file);
+	pfree(item);
+	return true;
+}
+
+static void
+start_manifest(LakeScan *scan, int index)
+{
+	Pass *pass = scan->pass;
+	ManifestProducer *manifest = iceberg_open_manifest(pass->iceberg, index, false);
+
+	if (manifest == NULL)
+		return;
+	pass->window_bytes += manifest->producer.memory_size;
+	file_start_read(pass_reads(pass), manifest->file, 0, manifest->file->identity.size,
+					add_pending_read(pass, NULL, manifest));
+}
+
+static bool
+start_root(LakeScan *scan)
+{
+	Pass *pass = scan->pass;
+	int count = pass->iceberg != NULL ? pass->iceberg->manifests->count : 1;
+	int root = pass->roots_are_taken ? -1 : work_queue_claim_root(&scan->queue, count);
+
+	if (root < 0)
+		pass->roots_are_taken = true;
+	else if (pass->iceberg != NULL)
+		start_manifest(scan, root);
+	else
+	{
+		scan->request.counters.files_total += lake_kind(scan->request.table) == LAKE_FILE;
+		start_item(scan, directory_root(scan->request.table));
+	}
+	return root >= 0;
+}
+
+/* Makes sure that the producer has an item pending, or else ends it. */
+static bool
+advance_producer(Pass *pass, Producer *producer)
+{
+	if (producer->pending == NULL)
+		producer->pending = producer->next(producer);
+	if (producer->pending != NULL)
+		return true;
+	dlist_delete(&producer->node);
+	pass->window_bytes -= producer->memory_size;
+	read_release(producer->read);
+	MemoryContextDelete(producer->context);
+	return false;
+}
+
+/* Goes depth first, which reaches a file soonest and keeps the fewest directories open. */
+static WorkItem *
+take_item(LakeScan *scan)
+{
+	Pass *pass = scan->pass;
+
+	while (!dlist_is_empty(&pass->producers))
+	{
+		Producer *producer = dlist_head_element(Producer, node, &pass->producers);
+
+		if (advance_producer(pass, producer))
+		{
+			WorkItem *item = producer->pending;
+
+			producer->pending = NULL;
+			return item;
+		}
+	}
+	return work_queue_pop(&scan->queue);
+}
+
+static bool
+may_start_more(const Pass *pass, bool wait)
+{
+	int held = pass->ready_count + pass->pending_count;
+
+	if (held == 0 && wait)
+		return true;
+	return held < pass->window && pass->open_files < 2 * sieve_metadata_reads &&
+		   file_descriptors_are_plentiful();
+}
+
+static void
+fill_window(LakeScan *scan, bool wait)
+{
+	Pass *pass = scan->pass;
+
+	while (may_start_more(pass, wait))
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		bool is_heavy =
+			pass->window_bytes > WINDOW_BYTES && pass->ready_count + pass->pending_count > 1;
+		WorkItem *item = is_heavy ? NULL : take_item(scan);
+
+		if (item != NULL)
+			start_item(scan, item);
+		else if (is_heavy || !start_root(scan))
+			break;
+	}
+}
+
+/* Gives away the outermost items, which are the largest pieces of work. */
+static void
+share_surplus(LakeScan *scan)
+{
+	Pass *pass = scan->pass;
+	int pushed = 0;
+
+	if (!work_queue_runs_low(&scan->queue))
+		return;
+	while (!dlist_is_empty(&pass->producers))
+	{
+		Producer *producer = dlist_tail_element(Producer, node, &pass->producers);
+
+		if (!advance_producer(pass, producer))
+			continue;
+		if (!work_queue_push(&scan->queue, producer->pending))
+			break;
+		pfree(producer->pending);
+		producer->pending = NULL;
+		if (pushed++ == 0)
+			work_queue_announce(&scan->queue);
+	}
+	if (pushed > 1)
+		work_queue_announce(&scan->queue);
+}
+
+static void
+finish_read(LakeScan *scan, Read *read)
+{
+	Pass *pass = scan->pass;
+	PendingRead *pending = read_tag(read);
+
+	if (pending->manifest != NULL)
+	{
+		iceberg_start_manifest(pending->manifest, read);
+		dlist_push_tail(&pass->producers, &pending->manifest->producer.node);
+		widen_window(pass, 1);
+	}
+	else
+	{
+		MemoryContextSwitchTo(pending->file->context);
+
+		bool has_footer = footer_continue(&pending->file->footer_read, pass->reads);
+
+		MemoryContextSwitchTo(pass->context);
+		if (!has_footer)
+			return;
+		add_ready_file(scan, pending->file);
+	}
+	pass->pending_count--;
+	pfree(pending);
+}
+
+/* Handles the reads that are done, in the order in which they finished. */
+static bool
+collect_reads(LakeScan *scan, bool block)
+{
+	Pass *pass = scan->pass;
+	bool found = false;
+
+	while (pass->pending_count > 0 && (!found || pass->window_bytes <= WINDOW_BYTES))
+	{
+		Read *read = file_next_read(pass->reads, block && !found, scan->request.table->root);
+
+		if (read == NULL)
+			break;
+		finish_read(scan, read);
+		found = true;
+	}
+	return found;
+}
+
+static bool
+claim_split(LakeScan *scan, LakeSplit *split)
+{
+	Pass *pass = scan->pass;
+
+	while (pass->ready_count > 0)
+	{
+		DataFile *file = dlist_head_element(DataFile, node, &pass->ready);
+		int row_group = data_file_claim_row_group(file, &scan->queue);
+
+		if (row_group >= 0)
+		{
+			*split = (LakeSplit){&file->public, row_group};
+			file->references++;
+		}
+		if (file->next_row_group >= file->public.footer->row_group_count)
+		{
+			dlist_delete(&file->node);
+			pass->ready_count--;
+			pass->window_bytes -= file->public.footer->memory_size;
+			widen_window(pass, 1);
+			release_file(pass, file);
+		}
+		if (row_group >= 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+find_split(LakeScan *scan, bool wait, LakeSplit *split)
+{
+	Pass *pass = scan->pass;
+
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		/* Refilling by halves hands reads to the kernel in batches. */
+		if (pass->ready_count <= pass->window / 2)
+			fill_window(scan, wait);
+
+		bool has_progressed = collect_reads(scan, false) || pass->ready_count > 0;
+
+		/* A process serves itself from a new manifest before it serves others. */
+		if (pass->ready_count > 0 || !has_progressed)
+			share_surplus(scan);
+		if (claim_split(scan, split))
+			return true;
+		if (has_progressed)
+			continue;
+		if (!wait)
+			return false;
+		if (pass->pending_count == 0)
+		{
+			if (!join_file(scan) && !work_queue_wait(&scan->queue))
+				return false;
+		}
+		else if (!widen_window(pass, pass->window))
+			collect_reads(scan, true);
+	}
+}
+
+bool
+lake_scan_next(LakeScan *scan, bool wait, LakeSplit *split)
+{
+	if (scan->pass == NULL)
+		start_pass(scan);
+
+	MemoryContext outer = MemoryContextSwitchTo(scan->pass->context);
+
+	work_queue_begin_busy(&scan->queue);
+
+	bool found = find_split(scan, wait, split);
+
+	work_queue_end_busy(&scan->queue);
+	MemoryContextSwitchTo(outer);
+	return found;
+}
+
+const uint64 *
+lake_split_deleted_rows(LakeScan *scan, const LakeSplit *split)
+{
+	DataFile *file = (DataFile *) split->file;
+
+	if (file->iceberg == NULL)
+		return NULL;
+	return iceberg_deleted_rows(scan->pass->iceberg, file->iceberg, split->row_group);
+}
+
+void
+lake_split_release(LakeScan *scan, const LakeSplit *split)
+{
+	DataFile *file = (DataFile *) split->file;
+
+	if (file->iceberg != NULL)
+		iceberg_forget_deleted_rows(file->iceberg, split->row_group);
+	release_file(scan->pass, file);
+}
+
+void
+lake_scan_conditions_changed(LakeScan *scan)
+{
+	request_refresh_conditions(&scan->request);
+}
+
+LakeCounters
+lake_scan_take_counters(LakeScan *scan)
+{
+	LakeCounters counters = scan->request.counters;
+
+	scan->request.counters = (LakeCounters){0};
+	return counters;
+}
+
+ReadMethod
+lake_scan_read_method(LakeScan *scan)
+{
+	return scan->pass != NULL && scan->pass->reads != NULL ? read_queue_method(scan->pass->reads) :
+															 READ_METHOD_AUTO;
+}

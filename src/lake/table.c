@@ -1,0 +1,152 @@
+#include "postgres.h"
+
+#include "lake/iceberg/paths.h"
+#include "lake/iceberg/table.h"
+#include "lake/settings.h"
+#include "lake/table.h"
+
+StaticAssertDecl(sizeof(TableVersion) <= LAKE_VERSION_SIZE, "a table's version must fit");
+
+/* Lets the scans of one query, such as both sides of a self-join, share one version. */
+static dlist_head open_tables = DLIST_STATIC_INIT(open_tables);
+
+static bool
+options_are_equal(const LakeOptions *a, const LakeOptions *b)
+{
+	return strcmp(a->path, b->path) == 0 && a->allow_outside_paths == b->allow_outside_paths &&
+		   a->has_snapshot_id == b->has_snapshot_id &&
+		   (!a->has_snapshot_id || a->snapshot_id == b->snapshot_id) &&
+		   a->has_snapshot_time == b->has_snapshot_time &&
+		   (!a->has_snapshot_time || a->snapshot_time == b->snapshot_time);
+}
+
+static LakeTable *
+find_open_table(const LakeOptions *options)
+{
+	dlist_iter iterator;
+
+	dlist_foreach (iterator, &open_tables)
+	{
+		LakeTable *table = dlist_container(LakeTable, node, iterator.cur);
+
+		if (table->context == CurrentMemoryContext && options_are_equal(&table->options, options))
+			return table;
+	}
+	return NULL;
+}
+
+static void
+forget_table(void *table)
+{
+	dlist_delete(&((LakeTable *) table)->node);
+}
+
+static void
+remember_table(LakeTable *table)
+{
+	table->forgetter = (MemoryContextCallback){.func = forget_table, .arg = table};
+	MemoryContextRegisterResetCallback(table->context, &table->forgetter);
+	dlist_push_head(&open_tables, &table->node);
+}
+
+/* A name that exists is taken literally, even if it looks like a glob. */
+static bool
+is_glob(const char *path)
+{
+	struct stat status;
+
+	return path_has_wildcard(path) && stat(path, &status) != 0;
+}
+
+static TableVersion
+examine_path(const char *path)
+{
+	TableVersion version = {.kind = LAKE_DIRECTORY};
+	struct stat status;
+
+	refuse_url(path);
+	if (is_glob(path))
+		return version;
+	if (stat(path, &status) != 0)
+		raise_file_error("open file", path);
+	if (S_ISDIR(status.st_mode))
+	{
+		if (iceberg_find_metadata(path, version.metadata_name))
+			version.kind = LAKE_ICEBERG;
+	}
+	else if (iceberg_is_metadata_name(path))
+		version.kind = LAKE_ICEBERG;
+	else
+	{
+		version.kind = LAKE_FILE;
+		version.identity = file_identity(&status);
+	}
+	return version;
+}
+
+static LakeTable *
+open_table(const LakeOptions *options, const TableVersion *version)
+{
+	LakeTable *table = palloc0(sizeof(LakeTable));
+
+	table->options = *options;
+	table->options.path = table->root = pstrdup(options->path);
+	table->version = *version;
+	table->context = CurrentMemoryContext;
+	table->queue_size = version->kind == LAKE_FILE ? 0 : (Size) lake_split_queue_kb * 1024;
+	if (version->kind == LAKE_ICEBERG)
+		iceberg_open(table);
+	else if (options->has_snapshot_id || options->has_snapshot_time)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("\"%s\" is not an Iceberg table", options->path),
+						errdetail("Only an Iceberg table has snapshots to choose from.")));
+	else if (version->kind == LAKE_DIRECTORY && is_glob(options->path))
+		table->root = glob_parse(&table->glob, options->path);
+	return table;
+}
+
+LakeTable *
+lake_open(const LakeOptions *options)
+{
+	LakeTable *table = find_open_table(options);
+
+	if (table == NULL)
+	{
+		TableVersion version = examine_path(options->path);
+
+		table = open_table(options, &version);
+		remember_table(table);
+	}
+	return table;
+}
+
+void
+lake_save_version(const LakeTable *table, void *version)
+{
+	memset(version, 0, LAKE_VERSION_SIZE);
+	memcpy(version, &table->version, sizeof(TableVersion));
+}
+
+LakeTable *
+lake_open_version(const LakeOptions *options, const void *version)
+{
+	TableVersion aligned;
+
+	memcpy(&aligned, version, sizeof(TableVersion));
+	return open_table(options, &aligned);
+}
+
+LakeKind
+lake_kind(const LakeTable *table)
+{
+	return table->version.kind;
+}
+
+bool
+lake_snapshot_id(const LakeTable *table, int64 *snapshot_id)
+{
+	if (table->iceberg == NULL || !table->iceberg->has_snapshot)
+		return false;
+	*snapshot_id = table->iceberg->snapshot.id;
+	return true;
+}

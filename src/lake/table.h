@@ -1,0 +1,33 @@
+/* What a path turned out to be. */
+#ifndef SIEVE_LAKE_TABLE_H
+#define SIEVE_LAKE_TABLE_H
+
+#include "lib/ilist.h"
+
+#include "lake/file.h"
+#include "lake/glob.h"
+#include "lake/lake.h"
+
+/* All that another process needs to open the same table. */
+typedef struct TableVersion
+{
+	LakeKind kind;
+	FileIdentity identity;			  /* of the single file, or of Iceberg's metadata file */
+	char metadata_name[NAME_MAX + 1]; /* in the metadata folder; empty if the path names it */
+} TableVersion;
+
+struct LakeTable
+{
+	LakeOptions options;
+	TableVersion version;
+	const char *root; /* the file, or the folder that relative paths start from */
+	Glob glob;
+	struct IcebergTable *iceberg;
+	Size queue_size; /* fixed here, since the setting may change before a rescan */
+
+	MemoryContext context;
+	MemoryContextCallback forgetter;
+	dlist_node node;
+};
+
+#endif

@@ -1,0 +1,66 @@
+/* The units of work that a scan passes around, and what makes them. */
+#ifndef SIEVE_LAKE_WORK_ITEM_H
+#define SIEVE_LAKE_WORK_ITEM_H
+
+#include "postgres.h"
+
+#include "lib/ilist.h"
+
+#include "io/read_queue.h"
+#include "lake/format/bytes.h"
+#include "lake/glob.h"
+
+/* A directory or a data file. It is flat, so that it can be copied to another process. */
+typedef struct WorkItem
+{
+	uint32 size; /* of all of it */
+	bool is_directory;
+	int32 spec_id; /* Iceberg */
+	union
+	{
+		GlobState glob_state;  /* a directory */
+		int64 sequence_number; /* Iceberg */
+	};
+	/* Relative to the root, or as Iceberg stores it. Iceberg's partition follows its terminator. */
+	char path[FLEXIBLE_ARRAY_MEMBER];
+} WorkItem;
+
+static inline WorkItem *
+work_item_make(Bytes path, Bytes partition)
+{
+	size_t size = offsetof(WorkItem, path) + path.size + 1 + partition.size;
+	WorkItem *item = palloc0(size);
+
+	item->size = size;
+	memcpy(item->path, bytes_chars(path), path.size);
+	memcpy(item->path + path.size + 1, bytes_chars(partition), partition.size);
+	return item;
+}
+
+static inline WorkItem *
+work_item_copy(const WorkItem *item)
+{
+	return memcpy(palloc(item->size), item, item->size);
+}
+
+static inline Bytes
+work_item_partition(const WorkItem *item)
+{
+	size_t start = offsetof(WorkItem, path) + strlen(item->path) + 1;
+
+	return bytes_after((Bytes){(const uint8 *) item, item->size}, start);
+}
+
+/* A directory being listed or a manifest being decoded. It lives in its own context. */
+typedef struct Producer
+{
+	/* Makes the next item that survives pruning, in the current context; NULL at the end. */
+	WorkItem *(*next)(struct Producer *producer);
+	MemoryContext context;
+	Read *read;		   /* the bytes that it decodes, if any */
+	Size memory_size;  /* of those */
+	WorkItem *pending; /* made, but not yet taken */
+	dlist_node node;
+} Producer;
+
+#endif

@@ -1,0 +1,295 @@
+#include "postgres.h"
+
+#include "storage/condition_variable.h"
+#include "storage/lwlock.h"
+#include "utils/wait_event.h"
+
+#include "lake/table.h"
+#include "lake/work_queue.h"
+
+#define SHARED_ITEM_SIZE 768
+
+typedef struct SharedFile
+{
+	uint64 ticket; /* 0 when the slot is free */
+	int next_row_group;
+	FileIdentity identity;
+	uint64 item[SHARED_ITEM_SIZE / sizeof(uint64)];
+} SharedFile;
+
+struct SharedWork
+{
+	char version[LAKE_VERSION_SIZE];
+	ConditionVariable changed;
+	LWLock lock; /* guards all that follows */
+	int busy_processes;
+	int next_root;
+	uint64 last_ticket;
+	int slot_count;
+	Size capacity;
+	Size head;
+	pg_atomic_uint32 used;					 /* may be read without the lock, as a hint */
+	SharedFile files[FLEXIBLE_ARRAY_MEMBER]; /* then the ring of items */
+};
+
+static int
+slot_count(const LakeTable *table)
+{
+	return lake_kind(table) == LAKE_FILE ? 1 : SHARED_FILE_SLOTS;
+}
+
+static Size
+size_before_ring(const LakeTable *table)
+{
+	return offsetof(SharedWork, files) + slot_count(table) * sizeof(SharedFile);
+}
+
+Size
+lake_shared_size(const LakeTable *table)
+{
+	return size_before_ring(table) + table->queue_size;
+}
+
+void
+lake_shared_initialize(const LakeTable *table, void *area)
+{
+	SharedWork *shared = memset(area, 0, size_before_ring(table));
+
+	lake_save_version(table, shared->version);
+	ConditionVariableInit(&shared->changed);
+	/* The number of tranches is limited for the life of the server, so we borrow a kindred one. */
+	LWLockInitialize(&shared->lock, LWTRANCHE_PARALLEL_APPEND);
+	shared->slot_count = slot_count(table);
+	shared->capacity = table->queue_size;
+	pg_atomic_init_u32(&shared->used, 0);
+}
+
+static void
+lock(SharedWork *shared)
+{
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+}
+
+static void
+unlock(SharedWork *shared)
+{
+	LWLockRelease(&shared->lock);
+}
+
+void
+work_queue_begin_busy(WorkQueue *queue)
+{
+	if (queue->shared == NULL)
+		return;
+	lock(queue->shared);
+	queue->shared->busy_processes++;
+	unlock(queue->shared);
+}
+
+void
+work_queue_end_busy(WorkQueue *queue)
+{
+	if (queue->shared == NULL)
+		return;
+	lock(queue->shared);
+
+	bool was_last = --queue->shared->busy_processes == 0;
+
+	unlock(queue->shared);
+	if (was_last)
+		work_queue_announce(queue);
+}
+
+void
+work_queue_announce(WorkQueue *queue)
+{
+	ConditionVariableBroadcast(&queue->shared->changed);
+}
+
+/* The caller holds the lock. */
+static int
+find_file_to_join(const WorkQueue *queue)
+{
+	for (int slot = 0; slot < queue->shared->slot_count; slot++)
+		if (queue->shared->files[slot].ticket > queue->joined[slot])
+			return slot;
+	return -1;
+}
+
+bool
+work_queue_wait(WorkQueue *queue)
+{
+	SharedWork *shared = queue->shared;
+	bool has_work;
+
+	if (shared == NULL)
+		return false;
+	work_queue_end_busy(queue);
+	for (;;)
+	{
+		lock(shared);
+		has_work = pg_atomic_read_u32(&shared->used) > 0 || find_file_to_join(queue) >= 0;
+
+		bool is_over = has_work || shared->busy_processes == 0;
+
+		shared->busy_processes += is_over;
+		unlock(shared);
+		if (is_over)
+			break;
+		ConditionVariableSleep(&shared->changed, PG_WAIT_EXTENSION);
+	}
+	ConditionVariableCancelSleep();
+	return has_work;
+}
+
+int
+work_queue_claim_root(WorkQueue *queue, int root_count)
+{
+	SharedWork *shared = queue->shared;
+
+	if (shared == NULL)
+		return queue->next_root < root_count ? queue->next_root++ : -1;
+	lock(shared);
+
+	int root = shared->next_root < root_count ? shared->next_root++ : -1;
+
+	unlock(shared);
+	return root;
+}
+
+static char *
+ring(SharedWork *shared)
+{
+	return (char *) &shared->files[shared->slot_count];
+}
+
+static void
+copy_from_ring(SharedWork *shared, void *destination, Size size)
+{
+	Size before_end = Min(size, shared->capacity - shared->head);
+
+	memcpy(destination, ring(shared) + shared->head, before_end);
+	memcpy((char *) destination + before_end, ring(shared), size - before_end);
+}
+
+bool
+work_queue_runs_low(const WorkQueue *queue)
+{
+	return queue->shared != NULL &&
+		   pg_atomic_read_u32(&queue->shared->used) < queue->shared->capacity / 2;
+}
+
+bool
+work_queue_push(WorkQueue *queue, const WorkItem *item)
+{
+	SharedWork *shared = queue->shared;
+
+	lock(shared);
+
+	Size used = pg_atomic_read_u32(&shared->used);
+	bool fits = item->size <= shared->capacity - used;
+
+	if (fits)
+	{
+		Size tail = (shared->head + used) % shared->capacity;
+		Size before_end = Min(item->size, shared->capacity - tail);
+
+		memcpy(ring(shared) + tail, item, before_end);
+		memcpy(ring(shared), (const char *) item + before_end, item->size - before_end);
+		pg_atomic_write_u32(&shared->used, used + item->size);
+	}
+	unlock(shared);
+	return fits;
+}
+
+WorkItem *
+work_queue_pop(WorkQueue *queue)
+{
+	SharedWork *shared = queue->shared;
+	WorkItem *item = NULL;
+
+	if (shared == NULL)
+		return NULL;
+	lock(shared);
+
+	Size used = pg_atomic_read_u32(&shared->used);
+
+	if (used > 0)
+	{
+		uint32 size;
+
+		copy_from_ring(shared, &size, sizeof(size));
+		item = palloc(size);
+		copy_from_ring(shared, item, size);
+		shared->head = (shared->head + size) % shared->capacity;
+		pg_atomic_write_u32(&shared->used, used - size);
+	}
+	unlock(shared);
+	return item;
+}
+
+void
+work_queue_share_file(WorkQueue *queue, const WorkItem *item, const FileIdentity *identity,
+					  int next_row_group, FileTicket *ticket)
+{
+	SharedWork *shared = queue->shared;
+
+	if (shared == NULL || item->size > SHARED_ITEM_SIZE)
+		return;
+	lock(shared);
+	for (int slot = 0; slot < shared->slot_count && ticket->number == 0; slot++)
+	{
+		SharedFile *file = &shared->files[slot];
+
+		if (file->ticket != 0)
+			continue;
+		*ticket = (FileTicket){slot, ++shared->last_ticket};
+		file->ticket = queue->joined[slot] = ticket->number;
+		file->next_row_group = next_row_group;
+		file->identity = *identity;
+		memcpy(file->item, item, item->size);
+	}
+	unlock(shared);
+	work_queue_announce(queue);
+}
+
+WorkItem *
+work_queue_join_file(WorkQueue *queue, FileIdentity *identity, FileTicket *ticket)
+{
+	WorkItem *item = NULL;
+
+	if (queue->shared == NULL)
+		return NULL;
+	lock(queue->shared);
+
+	int slot = find_file_to_join(queue);
+
+	if (slot >= 0)
+	{
+		const SharedFile *file = &queue->shared->files[slot];
+
+		*ticket = (FileTicket){slot, file->ticket};
+		*identity = file->identity;
+		queue->joined[slot] = file->ticket;
+		item = work_item_copy((const WorkItem *) file->item);
+	}
+	unlock(queue->shared);
+	return item;
+}
+
+int
+work_queue_claim_row_group(WorkQueue *queue, FileTicket ticket, int row_group_count)
+{
+	SharedFile *file = &queue->shared->files[ticket.slot];
+	int row_group = row_group_count;
+
+	lock(queue->shared);
+	if (file->ticket == ticket.number)
+	{
+		row_group = file->next_row_group++;
+		if (file->next_row_group >= row_group_count)
+			file->ticket = 0;
+	}
+	unlock(queue->shared);
+	return row_group;
+}
