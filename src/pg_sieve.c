@@ -53,6 +53,7 @@ _PG_init(void)
 	filter_choose_kernels();
 	exec_init();
 	heap_init();
+	plan_init();
 	batch_init();
 	lake_init();
 	MarkGUCPrefixReserved("sieve");

@@ -6,4 +6,7 @@
 
 extern void plan_place_filters(PlanEditor *editor, int cursor_options);
 
+/* Teaches the planner what filters save. */
+extern void plan_init(void);
+
 #endif
