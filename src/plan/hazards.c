@@ -84,6 +84,8 @@ other_expressions(Plan *plan)
 	{
 		case T_HashJoin:
 			return list_make2(((Join *) plan)->joinqual, ((HashJoin *) plan)->hashclauses);
+		case T_Hash:
+			return ((Hash *) plan)->hashkeys;
 		case T_MergeJoin:
 			return list_make2(((Join *) plan)->joinqual, ((MergeJoin *) plan)->mergeclauses);
 		case T_NestLoop:

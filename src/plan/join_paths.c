@@ -19,7 +19,7 @@
 #define SMALLEST_PROBE_COST 1000.0
 
 /* A filter is counted on only if it should remove half the rows, and never to remove them all. */
-#define MOST_PASSING  0.5
+#define MOST_PASSING 0.5
 #define LEAST_PASSING 0.02
 
 /* Should the filter remove nothing, the join may cost this many times the best other way. */
@@ -166,7 +166,8 @@ static void
 offer_unique_paths(const Candidate *candidate, RelOptInfo *outer, Path *inner)
 {
 	Path *serial = outer->cheapest_total_path;
-	UniquePath *unique = create_unique_path(candidate->root, outer, serial, candidate->extra->sjinfo);
+	UniquePath *unique =
+		create_unique_path(candidate->root, outer, serial, candidate->extra->sjinfo);
 	UniquePath *parallel;
 
 	if (unique == NULL)

@@ -11,7 +11,7 @@
  * Both are below what is measured. They need only settle which side of a join is built, and should
  * not talk the planner out of an index.
  */
-#define HEAP_ROW_SAVING		0.5
+#define HEAP_ROW_SAVING 0.5
 #define FOREIGN_SCAN_SAVING 0.4
 
 static bool
@@ -31,7 +31,8 @@ key_in_subquery(const Query *query, const Var *key)
 
 	if (expression == NULL || !IsA(expression, Var) || query->limitCount != NULL ||
 		query->limitOffset != NULL || query->setOperations != NULL || query->groupingSets != NIL ||
-		((query->hasAggs || query->groupClause != NIL) && !is_in_clause(entry, query->groupClause)) ||
+		((query->hasAggs || query->groupClause != NIL) &&
+		 !is_in_clause(entry, query->groupClause)) ||
 		(query->hasDistinctOn && !is_in_clause(entry, query->distinctClause)))
 		return NULL;
 	foreach (cell, query->windowClause)
@@ -60,8 +61,8 @@ filtered_join_cost(PlannerInfo *root, JoinPath *path, Var *key)
 	if (bms_is_member(key->varno, outer->parent->relids) &&
 		(type == JOIN_INNER || type == JOIN_SEMI || type == JOIN_LEFT || type == JOIN_ANTI))
 		return cost_when_filtered(root, outer, key) +
-			   (IsA(path, HashPath) ? path->path.startup_cost - outer->startup_cost
-									: inner->total_cost);
+			   (IsA(path, HashPath) ? path->path.startup_cost - outer->startup_cost :
+									  inner->total_cost);
 	if (bms_is_member(key->varno, inner->parent->relids) && !IsA(path, NestPath) &&
 		(type == JOIN_INNER || type == JOIN_RIGHT))
 		return outer->total_cost + cost_when_filtered(root, inner, key);
