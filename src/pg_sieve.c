@@ -12,6 +12,7 @@
 #include "filter/filter.h"
 #include "exec/nodes.h"
 #include "heap/scan.h"
+#include "lake/lake.h"
 #include "plan/plan.h"
 
 PG_MODULE_MAGIC;

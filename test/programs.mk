@@ -18,7 +18,7 @@ LIBRARIES = -luring -lzstd -llz4 -ldeflate -lbrotlidec -lbrotlienc -lsnappy -lz 
 
 # The JSON reader uses PostgreSQL's lexer, from the library that its client programs use.
 PG_CONFIG ?= pg_config
-%/lake/format/json.o: FLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
+FLAGS += -idirafter $(shell $(PG_CONFIG) --includedir-server)
 LIBRARIES += $(foreach folder,pkglibdir libdir,$(wildcard \
 	$(addprefix $(shell $(PG_CONFIG) --$(folder))/,libpgcommon.a libpgport.a)))
 
