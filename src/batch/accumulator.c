@@ -15,8 +15,11 @@
 #include "utils/memutils.h"
 
 #include "base/compat.h"
+#include "base/decimal.h"
 #include "batch/expression.h"
 #include "batch/transition.h"
+
+#define SCALES (DECIMAL_INT64_SCALE + 1)
 
 typedef enum TallyKind
 {
@@ -53,10 +56,12 @@ struct Accumulator
 
 	MemoryContext group_memory;
 	uint32 capacity;
-	Tally *tallies;
-	SlowState *states; /* NULL until one is needed */
-	VectorForm form;	/* of the tallies' values */
-	int scale;			/* -1 before the first value */
+	VectorForm form; /* of the tallies' values */
+
+	/* Arrays by group, each NULL until it is needed. Only a sum has tallies of several scales. */
+	Tally *tallies[SCALES];
+	SlowState *states;
+	int first_scale; /* -1 before there is a tally */
 };
 
 static TallyKind
@@ -126,9 +131,9 @@ accumulator_restart(Accumulator *self, MemoryContext group_memory)
 {
 	self->group_memory = group_memory;
 	self->capacity = 0;
-	self->tallies = NULL;
+	memset(self->tallies, 0, sizeof(self->tallies));
 	self->states = NULL;
-	self->scale = -1;
+	self->first_scale = -1;
 }
 
 static void *
@@ -151,10 +156,24 @@ reserve_groups(Accumulator *self, uint32 group_count)
 
 	if (capacity <= self->capacity)
 		return;
-	self->tallies = grow_array(self, self->tallies, sizeof(Tally), capacity);
+	for (int scale = 0; scale < SCALES; scale++)
+		if (self->tallies[scale] != NULL)
+			self->tallies[scale] = grow_array(self, self->tallies[scale], sizeof(Tally), capacity);
 	if (self->states != NULL)
 		self->states = grow_array(self, self->states, sizeof(SlowState), capacity);
 	self->capacity = capacity;
+}
+
+static inline Tally *
+tallies_of_scale(Accumulator *self, int scale)
+{
+	if (unlikely(self->tallies[scale] == NULL))
+	{
+		self->tallies[scale] = grow_array(self, NULL, sizeof(Tally), self->capacity);
+		if (self->first_scale < 0)
+			self->first_scale = scale;
+	}
+	return self->tallies[scale];
 }
 
 static SlowState *
@@ -166,44 +185,48 @@ slow_state(Accumulator *self, uint32 group)
 }
 
 static Datum
-tally_datum(const Accumulator *self, const Tally *tally)
+tally_datum(const Accumulator *self, const Tally *tally, int scale)
 {
-	Vector vector = {.form = self->form, .scale = self->scale, .words = &tally->value};
-
-	return vector_datum(&vector, 0);
+	return vector_datum(&(Vector){.form = self->form, .scale = scale, .words = &tally->value}, 0);
 }
 
 /* Hands a tally to the transition function as one input. */
 static void
-settle(Accumulator *self, Tally *tally, SlowState *state, MemoryContext state_memory)
+settle(Accumulator *self, uint32 group, int scale, SlowState *state, MemoryContext state_memory)
 {
+	Tally *tally = &self->tallies[scale][group];
+
 	if (tally->count == 0)
 		return;
-	transition_advance(self->transition, &state->state, tally_datum(self, tally), state_memory);
+	transition_advance(self->transition, &state->state, tally_datum(self, tally, scale),
+					   state_memory);
 	state->uncounted += tally->count - 1;
 	*tally = (Tally){0};
+}
+
+static void
+add_to_state(Accumulator *self, uint32 group, Datum value)
+{
+	CHECK_FOR_INTERRUPTS();
+	transition_advance(self->transition, &slow_state(self, group)->state, value,
+					   self->group_memory);
 }
 
 static void
 add_to_states(Accumulator *self, const Vector *values, const uint32 *groups, int count)
 {
 	/* Of equal numerics, min() and max() keep the last, so those before must go first. */
-	if (self->states == NULL && (self->kind == TALLY_MIN || self->kind == TALLY_MAX))
+	if (self->states == NULL && self->first_scale >= 0)
 		for (uint32 group = 1; group < self->capacity; group++)
-			settle(self, &self->tallies[group], slow_state(self, group), self->group_memory);
-
+			settle(self, group, self->first_scale, slow_state(self, group), self->group_memory);
 	for (int i = 0; i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		transition_advance(self->transition, &slow_state(self, groups[i])->state,
-						   vector_datum(values, i), self->group_memory);
-	}
+		add_to_state(self, groups[i], vector_datum(values, i));
 }
 
-static void
-add_sums(Accumulator *self, const int64 *values, const uint32 *groups, int count)
+static pg_attribute_always_inline void
+add_sums(Accumulator *self, int scale, const int64 *values, const uint32 *groups, int count)
 {
-	Tally *tallies = self->tallies;
+	Tally *tallies = tallies_of_scale(self, scale);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -215,12 +238,34 @@ add_sums(Accumulator *self, const int64 *values, const uint32 *groups, int count
 			if (self->kind != TALLY_WIDE_SUM)
 				ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 						errmsg("bigint out of range"));
-			settle(self, tally, slow_state(self, groups[i]), self->group_memory);
+			settle(self, groups[i], scale, slow_state(self, groups[i]), self->group_memory);
 			sum = values[i];
 		}
 		tally->value = sum;
 		tally->count++;
 	}
+}
+
+static void
+add_mixed_numerics(Accumulator *self, const Datum *values, const uint32 *groups, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		int64 scaled;
+		int scale;
+
+		if (decimal_to_int64(values[i], &scaled, &scale))
+			add_sums(self, scale, &scaled, &groups[i], 1);
+		else
+			add_to_state(self, groups[i], values[i]);
+	}
+}
+
+static void
+add_counts(Tally *tallies, const uint32 *groups, int count)
+{
+	for (int i = 0; i < count; i++)
+		tallies[groups[i]].count++;
 }
 
 static void
@@ -237,7 +282,7 @@ add_double_sums(Tally *tallies, const Datum *values, const uint32 *groups, int c
 	}
 }
 
-static pg_attribute_always_inline void
+static void
 add_extremes(Tally *tallies, const int64 *values, const uint32 *groups, int count, bool greatest)
 {
 	for (int i = 0; i < count; i++)
@@ -250,33 +295,45 @@ add_extremes(Tally *tallies, const int64 *values, const uint32 *groups, int coun
 }
 
 static bool
-can_tally(Accumulator *self, const Vector *values)
+fits_extremes(const Accumulator *self, const Vector *values, int scale)
 {
-	if (self->kind == TALLY_NONE || (self->states != NULL && self->kind != TALLY_WIDE_SUM))
-		return false;
-	if (self->form != VECTOR_DECIMAL)
-		return true;
-	if (self->scale < 0 && values->form == VECTOR_DECIMAL)
-		self->scale = values->scale;
-	return values->form == VECTOR_DECIMAL && values->scale == self->scale;
+	return self->states == NULL && values->form == self->form &&
+		   (self->first_scale < 0 || self->first_scale == scale);
 }
 
 static void
 add_values(Accumulator *self, const Vector *values, const uint32 *groups, int count)
 {
-	if (self->kind == TALLY_COUNT)
-		for (int i = 0; i < count; i++)
-			self->tallies[groups[i]].count++;
-	else if (!can_tally(self, values))
-		add_to_states(self, values, groups, count);
-	else if (self->kind == TALLY_DOUBLE_SUM)
-		add_double_sums(self->tallies, values->datums, groups, count);
-	else if (self->kind == TALLY_MIN)
-		add_extremes(self->tallies, values->words, groups, count, false);
-	else if (self->kind == TALLY_MAX)
-		add_extremes(self->tallies, values->words, groups, count, true);
-	else
-		add_sums(self, values->words, groups, count);
+	int scale = values->form == VECTOR_DECIMAL ? values->scale : 0;
+
+	switch (self->kind)
+	{
+		case TALLY_COUNT:
+			add_counts(tallies_of_scale(self, 0), groups, count);
+			break;
+		case TALLY_SUM:
+		case TALLY_AVERAGE:
+		case TALLY_WIDE_SUM:
+			if (values->form == self->form)
+				add_sums(self, scale, values->words, groups, count);
+			else
+				add_mixed_numerics(self, values->datums, groups, count);
+			break;
+		case TALLY_DOUBLE_SUM:
+			add_double_sums(tallies_of_scale(self, 0), values->datums, groups, count);
+			break;
+		case TALLY_MIN:
+		case TALLY_MAX:
+			if (fits_extremes(self, values, scale))
+				add_extremes(tallies_of_scale(self, scale), values->words, groups, count,
+							 self->kind == TALLY_MAX);
+			else
+				add_to_states(self, values, groups, count);
+			break;
+		case TALLY_NONE:
+			add_to_states(self, values, groups, count);
+			break;
+	}
 }
 
 static void
@@ -336,12 +393,14 @@ accumulator_add(Accumulator *self, const uint32 *groups, uint32 group_count)
 
 /* All we need to know of the serialized state is that it starts with its count, big-endian. */
 static Datum
-export_wide_sum(Accumulator *self, Tally *tally, SlowState *state, bool *is_null)
+export_wide_sum(Accumulator *self, uint32 group, SlowState *state, bool *is_null)
 {
 	Datum serialized;
 	uint64 count;
 
-	settle(self, tally, state, CurrentMemoryContext);
+	for (int scale = 0; scale < SCALES; scale++)
+		if (self->tallies[scale] != NULL)
+			settle(self, group, scale, state, CurrentMemoryContext);
 	serialized = transition_export(self->transition, &state->state, is_null);
 	if (*is_null)
 		return serialized;
@@ -363,17 +422,17 @@ export_average(const Tally *tally)
 Datum
 accumulator_export(Accumulator *self, uint32 group, bool *is_null)
 {
-	Tally *tally = &self->tallies[group];
+	Tally tally = self->first_scale >= 0 ? self->tallies[self->first_scale][group] : (Tally){0};
 	SlowState state = self->states != NULL ? self->states[group] : (SlowState){0};
 
 	*is_null = false;
 	if (self->kind == TALLY_COUNT)
-		return Int64GetDatum(tally->count);
+		return Int64GetDatum(tally.count);
 	if (self->kind == TALLY_AVERAGE)
-		return export_average(tally);
+		return export_average(&tally);
 	if (self->kind == TALLY_WIDE_SUM)
-		return export_wide_sum(self, tally, &state, is_null);
-	if (tally->count > 0)
-		return tally_datum(self, tally);
+		return export_wide_sum(self, group, &state, is_null);
+	if (tally.count > 0)
+		return tally_datum(self, &tally, self->first_scale);
 	return transition_export(self->transition, &state.state, is_null);
 }

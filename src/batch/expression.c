@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "batch/branches.h"
 #include "batch/coder.h"
 #include "batch/kernel.h"
 
@@ -38,7 +39,8 @@ struct Expression
 	List *vars; /* distinct */
 
 	Kernel *kernel;
-	List *arguments;
+	bool has_branches;
+	List *arguments; /* of the kernel, or the parts of the branches */
 
 	ExprState *evaluator; /* reads the vars from slot, in their order */
 	TupleTableSlot *slot;
@@ -97,7 +99,7 @@ Expression *
 expression_compile(Expr *source, ExprContext *context)
 {
 	Expression *expression = palloc0(sizeof(Expression));
-	List *arguments = NIL;
+	List *arguments;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -109,8 +111,12 @@ expression_compile(Expr *source, ExprContext *context)
 	expression->memory = CurrentMemoryContext;
 	collect_vars((Node *) source, &expression->vars);
 
-	if (expression->vars != NIL)
-		expression->kernel = kernel_find(source, &arguments);
+	if (expression->vars == NIL)
+		return expression;
+
+	arguments = branches_find(source);
+	expression->has_branches = arguments != NIL;
+	expression->kernel = kernel_find(source, &arguments);
 	foreach (cell, arguments)
 		expression->arguments =
 			lappend(expression->arguments, expression_compile(lfirst(cell), context));
@@ -270,7 +276,7 @@ evaluate_each_value(Expression *expression, const Vector *input, int count)
 		memo->count > MEMO_VALUES || MemoryContextMemAllocated(memo->memory, false) > MEMO_BYTES;
 
 	result = (Vector){.datums = memo->results,
-					  .nulls = memchr(nulls, true, count) != NULL ? nulls : NULL,
+					  .nulls = vector_nulls_if_any(nulls, count),
 					  .codes = ids,
 					  .dictionary_size = memo->count + 1,
 					  .dictionary_id = memo->dictionary_id};
@@ -309,9 +315,12 @@ expression_evaluate(Expression *expression, Rows *outer, Rows *inner)
 		return *read_var((Var *) expression->source, outer, inner);
 	if (input_count == 0)
 		return evaluate_constant(expression);
+	check_stack_depth();
+	if (expression->has_branches)
+		return branches_evaluate(expression->source, expression->type, expression->arguments, outer,
+								 inner);
 	if (expression->kernel != NULL)
 	{
-		check_stack_depth();
 		if (run_kernel(expression, outer, inner, &result))
 			return result;
 		/* Its arguments would be worked out twice for each batch that is like this one. */

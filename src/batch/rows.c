@@ -5,17 +5,22 @@
 /* Kept across resets, so that a usual batch costs no call of malloc(). */
 #define KEPT_MEMORY ((Size) 64 * 1024)
 
+static Rows
+make_rows(int width, Vector (*compute)(Rows *, int), MemoryContext memory)
+{
+	return (Rows){.compute = compute,
+				  .width = width,
+				  .columns = palloc(sizeof(Vector) * width),
+				  .known = palloc0(width),
+				  .memory = memory};
+}
+
 void
 rows_init(Rows *rows, int width, Vector (*compute)(Rows *, int))
 {
-	*rows = (Rows){
-		.compute = compute,
-		.width = width,
-		.columns = palloc0(sizeof(Vector) * width),
-		.known = palloc0(width),
-		.memory = AllocSetContextCreate(CurrentMemoryContext, "sieve batch", KEPT_MEMORY,
-										KEPT_MEMORY, ALLOCSET_DEFAULT_MAXSIZE),
-	};
+	*rows = make_rows(width, compute,
+					  AllocSetContextCreate(CurrentMemoryContext, "sieve batch", KEPT_MEMORY,
+											KEPT_MEMORY, ALLOCSET_DEFAULT_MAXSIZE));
 }
 
 void
@@ -81,4 +86,17 @@ selection_narrow(Selection *selection, const uint32 *kept, int count)
 	for (int i = 0; i < count; i++)
 		selection->positions[i] = selection->is_whole ? kept[i] : selection->positions[kept[i]];
 	selection_set(selection, count);
+}
+
+Rows *
+rows_pick(Rows *base, const uint32 *positions, int count)
+{
+	Selection *selection = palloc(sizeof(Selection));
+
+	selection->rows = make_rows(base->width, select_column, CurrentMemoryContext);
+	selection->rows.count = count;
+	selection->base = base;
+	selection->is_whole = false;
+	memcpy(selection->positions, positions, sizeof(uint32) * count);
+	return &selection->rows;
 }

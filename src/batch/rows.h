@@ -38,6 +38,9 @@ extern void selection_set_whole(Selection *selection);
 /* Keeps the rows whose indexes are listed, in ascending order. */
 extern void selection_narrow(Selection *selection, const uint32 *kept, int count);
 
+/* A selection for one use, which lives in the current memory context. */
+extern Rows *rows_pick(Rows *base, const uint32 *positions, int count);
+
 typedef struct Stream Stream;
 
 struct Stream

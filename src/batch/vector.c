@@ -72,19 +72,13 @@ DEFINE_GATHER(gather_bytes, BatchBytes)
 DEFINE_GATHER(gather_flags, bool)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static const bool *
-nulls_if_any(const bool *nulls, int count)
-{
-	return memchr(nulls, true, count) != NULL ? nulls : NULL;
-}
-
 Vector
 vector_gather(const Vector *vector, const uint32 *rows, int count)
 {
 	Vector result = *vector;
 
 	if (vector->nulls != NULL)
-		result.nulls = nulls_if_any(gather_flags(vector->nulls, rows, count), count);
+		result.nulls = vector_nulls_if_any(gather_flags(vector->nulls, rows, count), count);
 	if (vector->codes != NULL)
 		result.codes = gather_codes(vector->codes, rows, count);
 	else if (vector->form == VECTOR_BYTES)
@@ -105,7 +99,7 @@ import_nulls(const uint64 *present, int count)
 	nulls = palloc0(count);
 	for (int i = whole_words * 64; i < count; i++)
 		nulls[i] = (present[i / 64] >> (i % 64) & 1) == 0;
-	return nulls_if_any(nulls, count);
+	return vector_nulls_if_any(nulls, count);
 }
 
 /* A source leaves anything in the code of a NULL. */

@@ -80,6 +80,12 @@ vector_is_null(const Vector *vector, int row)
 	return vector->nulls != NULL && vector->nulls[row];
 }
 
+static inline const bool *
+vector_nulls_if_any(const bool *nulls, int count)
+{
+	return memchr(nulls, true, count) != NULL ? nulls : NULL;
+}
+
 static inline void
 vector_builder_add(VectorBuilder *builder, Datum value, bool is_null)
 {

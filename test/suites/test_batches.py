@@ -4,7 +4,7 @@ import os
 import random
 from collections import Counter
 
-from harness import PARALLEL, SERIAL, ClusterTest, psycopg, require
+from harness import PARALLEL, SERIAL, ClusterTest, psycopg
 
 SEED = int(os.environ.get("SEED", "1"))
 QUERIES = int(os.environ.get("QUERIES", "250"))
@@ -43,6 +43,8 @@ GROUPS = [
     "extract(month FROM {0}.day)",
     "left({0}.word, 2)",
     "{0}.dense > 20",
+    "{0}.small > 2 AND {1}.dense < 9 OR {1}.price > 0",
+    "CASE WHEN {0}.small < 2 THEN 'low' WHEN {1}.dense > 30 THEN {1}.word END",
     "coalesce({0}.word, {1}.word)",
 ]
 NUMBERS = [
@@ -60,6 +62,8 @@ NUMBERS = [
     "{0}.ratio * {1}.dense + 1000",
     "{0}.loose - {1}.loose",
     "{0}.dense / 3",
+    "coalesce({0}.price, {1}.price * 2) + coalesce({0}.small, {1}.dense, 7)",
+    "CASE WHEN {0}.small <> 0 AND 60 / {0}.small > {1}.dense THEN {1}.price END",
     "CASE WHEN {0}.small > 3 THEN {1}.price ELSE 0 END",
     "CASE WHEN {0}.word LIKE 'kk%' THEN 1 WHEN {1}.small = 2 THEN {1}.dense END",
     "CASE {0}.small WHEN 0 THEN 0 ELSE {1}.dense / {0}.small END",
@@ -155,7 +159,8 @@ class Batches(ClusterTest):
         cls.db.run("SELECT setseed(%s)", SEED % 1000 / 1000)
         for table, (rows, keys) in {"fact": (4000, 200), **DIMENSIONS}.items():
             columns = COLUMNS.format(nulls=0.05, keys=keys) + UNUSUAL
-            cls.db.run(f"CREATE TABLE {table} AS SELECT {columns} FROM generate_series(1, {rows}) i")
+            source = f"generate_series(1, {rows}) AS i"
+            cls.db.run(f"CREATE TABLE {table} AS SELECT {columns} FROM {source}")
         cls.db.run("ANALYZE")
 
     def outcome(self, query):
