@@ -7,7 +7,7 @@
 typedef struct Accumulator Accumulator;
 
 /* The aggregate reads OUTER_VAR columns of input. */
-extern Accumulator *self_create(const Aggref *aggregate, Rows *input, ExprContext *context);
+extern Accumulator *accumulator_create(const Aggref *aggregate, Rows *input, ExprContext *context);
 /* Starts with no groups. Their states go into group_memory, which the caller resets. */
 extern void accumulator_restart(Accumulator *self, MemoryContext group_memory);
 /* Adds the input's current rows, each to its group, of which group_count now exist. */
