@@ -5,6 +5,7 @@
 A disagreement is written to build/differential as a script that repeats it.
 """
 
+import contextlib
 import importlib.util
 import shutil
 import sys
@@ -67,6 +68,9 @@ class Case:
             return f"{error.sqlstate} {error}"
         finally:
             if not session.connection.closed:
+                # A timeout that fires as its statement ends cancels the next one instead.
+                with contextlib.suppress(psycopg.errors.QueryCanceled):
+                    session.run("ROLLBACK")
                 session.run("ROLLBACK; DEALLOCATE ALL")
 
 
@@ -98,6 +102,7 @@ class Trial:
             icu = bool(session.rows("SELECT FROM pg_collation WHERE collname = 'en-x-icu'"))
             loopback = f"host '{self.cluster.host}', dbname '{session.database}'"
             self.schema = Schema(Random(seed), icu, self.folder if HAS_WRITERS else None, loopback)
+            session.set({"client_min_messages": "error", "log_min_messages": "log"})
             for statement in self.schema.statements:
                 session.run(statement)
             generator = Generator(self.schema)
