@@ -5,14 +5,6 @@
 #define LARGEST_CHUNK_KEYS 8192
 #define KEYS_PER_VISIT 1024
 
-/*
- * A bitmap is exact and the cheapest to probe, so it may be much larger than a Bloom filter would
- * be. Past GENEROUS_BITMAP_WORDS it must be no larger than a list of its keys.
- */
-#define FREE_BITMAP_WORDS 512
-#define BITMAP_WORDS_PER_KEY 32
-#define GENEROUS_BITMAP_WORDS ((uint64_t) 1 << 20)
-
 static size_t
 budget(const FilterBuilder *builder)
 {
@@ -162,14 +154,9 @@ filter_builder_settle(FilterBuilder *builder)
 bool
 filter_builder_suits_bitmap(const FilterBuilder *builder)
 {
-	uint64_t words = bitmap_words(builder->min, builder->max);
-
-	if (!builder->options.ordered || builder->options.expected_keys > 0 ||
-		words > BITMAP_MAX_WORDS || words > budget(builder) / sizeof(uint64_t))
-		return false;
-	if (words > GENEROUS_BITMAP_WORDS)
-		return words <= builder->count;
-	return words <= FREE_BITMAP_WORDS + BITMAP_WORDS_PER_KEY * builder->count;
+	return builder->options.ordered && builder->options.expected_keys == 0 &&
+		   bitmap_words(builder->min, builder->max) <= budget(builder) / sizeof(uint64_t) &&
+		   bitmap_pays(builder->min, builder->max, builder->count);
 }
 
 /* Ors the words that two bitmaps have in common. */
@@ -189,17 +176,10 @@ merge_bitmap(Filter *target, const Filter *source)
 void
 filter_builder_fill_bitmap(const FilterBuilder *builder, Filter *bitmap)
 {
-	int64_t base = bitmap_base(bitmap->min);
-
 	if (builder->bitmap != NULL && builder->bitmap != bitmap)
 		merge_bitmap(bitmap, builder->bitmap);
 	for (const KeyChunk *chunk = builder->chunks; chunk != NULL; chunk = chunk->older)
-		for (size_t i = 0, count = chunk->count; i < count; i++)
-		{
-			uint64_t offset = key_distance(base, chunk->keys[i]);
-
-			bitmap->words[offset / 64] |= (uint64_t) 1 << (offset % 64);
-		}
+		bitmap_add_keys(bitmap, chunk->keys, chunk->count);
 }
 
 /* Leaves room on the side that grew, so that keys which arrive in order are copied rarely. */

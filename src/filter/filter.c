@@ -108,6 +108,12 @@ filter_key_count(const Filter *filter)
 }
 
 bool
+filter_is_ordered(const Filter *filter)
+{
+	return filter->ordered;
+}
+
+bool
 filter_is_exact(const Filter *filter)
 {
 	return filter->kind == FILTER_EMPTY ||

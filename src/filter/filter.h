@@ -29,6 +29,8 @@ extern const char *filter_kind_name(FilterKind kind);
 extern size_t filter_size(const Filter *filter);
 /* Distinct keys; an estimate unless the filter is exact. */
 extern uint64_t filter_key_count(const Filter *filter);
+/* False when the keys are hashes. */
+extern bool filter_is_ordered(const Filter *filter);
 /* Never true of hashes, since two values may share one. */
 extern bool filter_is_exact(const Filter *filter);
 /* False when the filter is empty or its keys are hashes. */

@@ -164,7 +164,7 @@ fold_bloom(const FilterBuilder *builder, const Filter *bloom, unsigned block_bit
 	/* Fewer blocks get fewer cells, each twice as wide. */
 	while (header.grid.words > bloom_blocks(block_bits) && header.grid.shift < 63)
 	{
-		header.grid.words /= 2;
+		header.grid.words = (header.grid.words + 1) / 2;
 		header.grid.shift++;
 	}
 

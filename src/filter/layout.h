@@ -66,6 +66,37 @@ bitmap_words(int64_t min, int64_t max)
 	return last / 64 + (last % 64 == 63 ? 2 : 1);
 }
 
+/*
+ * A bitmap is exact and the cheapest to probe, so it may be much larger than a Bloom filter would
+ * be. Past GENEROUS_BITMAP_WORDS it must be no larger than a list of its keys.
+ */
+#define FREE_BITMAP_WORDS 512
+#define BITMAP_WORDS_PER_KEY 32
+#define GENEROUS_BITMAP_WORDS ((uint64_t) 1 << 20)
+
+static inline bool
+bitmap_pays(int64_t min, int64_t max, uint64_t keys)
+{
+	uint64_t words = bitmap_words(min, max);
+
+	if (words > GENEROUS_BITMAP_WORDS)
+		return words <= BITMAP_MAX_WORDS && words <= keys;
+	return words <= FREE_BITMAP_WORDS + BITMAP_WORDS_PER_KEY * keys;
+}
+
+static inline void
+bitmap_add_keys(Filter *bitmap, const int64_t *keys, size_t count)
+{
+	int64_t base = bitmap_base(bitmap->min);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t offset = key_distance(base, keys[i]);
+
+		bitmap->words[offset / 64] |= (uint64_t) 1 << (offset % 64);
+	}
+}
+
 /* The offset of the zero bit that follows the greatest key. */
 static inline uint32_t
 bitmap_guard(const Filter *filter)

@@ -99,12 +99,6 @@ take_fast_path(KeyCodec *codec, Oid input_type)
 	}
 }
 
-static bool
-uses_family_function(const KeyCodec *codec)
-{
-	return codec->encoding == KEY_HASHED && codec->hasher == NULL;
-}
-
 bool
 key_codec_init(KeyCodec *codec, Oid hash_family, Oid type, Oid collation)
 {
@@ -130,7 +124,7 @@ key_codec_init(KeyCodec *codec, Oid hash_family, Oid type, Oid collation)
 	codec->has_order = order_suits_family(codec->type, hash_family);
 	if (hash_family < FirstGenbkiObjectId && bytes_decide)
 		take_fast_path(codec, input_type);
-	if (uses_family_function(codec))
+	if (!key_codec_is_portable(codec))
 		fmgr_info(function, &codec->hash_function);
 	return true;
 }
@@ -138,15 +132,15 @@ key_codec_init(KeyCodec *codec, Oid hash_family, Oid type, Oid collation)
 bool
 key_codecs_agree(const KeyCodec *a, const KeyCodec *b)
 {
-	if (a->hash_family != b->hash_family || uses_family_function(a) != uses_family_function(b))
+	if (a->hash_family != b->hash_family || key_codec_is_portable(a) != key_codec_is_portable(b))
 		return false;
-	return !uses_family_function(a) || a->collation == b->collation;
+	return key_codec_is_portable(a) || a->collation == b->collation;
 }
 
 bool
 key_codec_is_harmless(const KeyCodec *codec)
 {
-	if (!uses_family_function(codec))
+	if (key_codec_is_portable(codec))
 		return true;
 
 	/* Containers call on their elements' functions, which may be missing or a user's. */

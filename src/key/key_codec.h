@@ -53,6 +53,13 @@ key_codec_is_integer(const KeyCodec *codec)
 	return codec->encoding <= KEY_INT64;
 }
 
+/* Are the keys the same on every server? Otherwise they come from the family's hash function. */
+static inline bool
+key_codec_is_portable(const KeyCodec *codec)
+{
+	return codec->encoding != KEY_HASHED || codec->hasher != NULL;
+}
+
 static inline int64
 key_encode(const KeyCodec *codec, Datum value)
 {

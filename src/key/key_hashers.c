@@ -119,3 +119,11 @@ hash_interval_key(Datum value)
 
 	return (int64) ((uint64) days * USECS_PER_DAY + (uint64) interval->time);
 }
+
+int64
+hash_enum_key(Datum value)
+{
+	const char *label = DatumGetCString(DirectFunctionCall1(enum_out, value));
+
+	return filter_hash_bytes(label, strlen(label));
+}

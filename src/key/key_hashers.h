@@ -13,5 +13,7 @@ extern KeyHasher hash_float8_key;
 extern KeyHasher hash_numeric_key;
 extern KeyHasher hash_bpchar_key;
 extern KeyHasher hash_interval_key;
+/* By label, since the same label has another OID on another server. */
+extern KeyHasher hash_enum_key;
 
 #endif

@@ -9,6 +9,12 @@
 /* A Bloom filter up to this size is copied if that aligns it, which halves its cache misses. */
 #define LARGEST_REALIGNED_FILTER ((Size) 4 * 1024 * 1024)
 
+struct KeySetBuilder
+{
+	FilterBuilder *keys;
+	ValueSummary *summary;
+};
+
 /* An image is a filter or a partial one, then maybe a summary of the values, then this. */
 typedef struct ImageTrailer
 {
@@ -25,23 +31,25 @@ check_allocated(void *memory)
 }
 
 KeySetBuilder *
-key_set_builder_with_options(const KeyCodec *codec, FilterOptions options, bool keep_values)
+key_set_builder_assemble(FilterOptions options, ValueSummary *summary)
 {
-	KeySetBuilder *builder = palloc0(sizeof(KeySetBuilder));
+	KeySetBuilder *builder = palloc(sizeof(KeySetBuilder));
 	Allocator allocator = context_allocator(CurrentMemoryContext);
 
-	options.ordered = codec != NULL && key_codec_is_integer(codec);
 	builder->keys = check_allocated(filter_builder_create(&allocator, options));
-	if (keep_values && codec != NULL && !options.ordered)
-		builder->summary = value_summary_create(codec, options.memory_limit / 4);
+	builder->summary = summary;
 	return builder;
 }
 
 KeySetBuilder *
 key_set_builder_create(const KeyCodec *codec, Size memory_limit, bool keep_values)
 {
-	return key_set_builder_with_options(codec, (FilterOptions){.memory_limit = memory_limit},
-										keep_values);
+	FilterOptions options = {.ordered = codec != NULL && key_codec_is_integer(codec),
+							 .memory_limit = memory_limit};
+	bool summarizes = keep_values && codec != NULL && !options.ordered;
+
+	return key_set_builder_assemble(
+		options, summarizes ? value_summary_create(codec, memory_limit / 4) : NULL);
 }
 
 void
@@ -193,13 +201,12 @@ bool
 key_set_may_contain(const KeySet *set, const KeyCodec *probe, Datum value)
 {
 	int64 key = key_encode(probe, value);
-	KeyBound point = {value, true};
 
 	if (!filter_contains(set->filter, key))
 		return false;
 	if (key_codec_is_integer(probe))
 		return filter_kind(set->filter) != FILTER_BLOOM || filter_overlaps(set->filter, key, key);
-	return set->summary == NULL || value_summary_may_overlap(set->summary, probe, &point, &point);
+	return set->summary == NULL || value_summary_may_contain(set->summary, probe, value);
 }
 
 bool

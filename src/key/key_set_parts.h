@@ -11,15 +11,8 @@ struct KeySet
 	ValueSummary *summary; /* NULL when nothing is known of the values */
 };
 
-struct KeySetBuilder
-{
-	FilterBuilder *keys;
-	ValueSummary *summary;
-};
-
-/* The codec decides whether the keys are ordered. */
-extern KeySetBuilder *key_set_builder_with_options(const KeyCodec *codec, FilterOptions options,
-												   bool keep_values);
+/* The summary, which may be NULL, must be new. */
+extern KeySetBuilder *key_set_builder_assemble(FilterOptions options, ValueSummary *summary);
 /* The set's codec must agree with the builder's. */
 extern void key_set_builder_add_set(KeySetBuilder *builder, const KeySet *set);
 /* The parts must outlive the set. */

@@ -12,7 +12,7 @@
 
 #include "base/compat.h"
 
-#define VALUE_SLOTS (2 * SUMMARY_MAX_VALUES)
+#define FIRST_CAPACITY 16
 #define MAX_EXTENTS 2
 
 /* The bounds under one collation. Strings have a second pair in byte order, as files keep. */
@@ -41,8 +41,9 @@ struct ValueSummary
 	TypeCacheEntry *type;
 	Oid input_type;
 	int64 bytes_left;
+	int capacity;
 	Datum *values;
-	uint16 *slots; /* a hash table of positions in values, plus one */
+	uint16 *slots; /* a hash table, twice that large, of positions in values plus one */
 
 	Datum *sorted;
 	Oid sorted_collation;
@@ -114,8 +115,9 @@ value_summary_create(const KeyCodec *codec, Size memory_limit)
 
 	summary->input_type = codec->type;
 	summary->bytes_left = (int64) memory_limit;
-	summary->values = palloc(SUMMARY_MAX_VALUES * sizeof(Datum));
-	summary->slots = palloc0(VALUE_SLOTS * sizeof(uint16));
+	summary->capacity = FIRST_CAPACITY;
+	summary->values = palloc(FIRST_CAPACITY * sizeof(Datum));
+	summary->slots = palloc0(sizeof(uint16) * 2 * FIRST_CAPACITY);
 	return summary;
 }
 
@@ -187,23 +189,50 @@ value_summary_add_unknown(ValueSummary *summary)
 	drop_values(summary);
 }
 
-/* False when there is no room. Values are told apart by their bytes, which is never wrong. */
-static bool
-remember(ValueSummary *summary, Datum value)
+/* Values are told apart by their bytes, which at worst keeps two that are equal. */
+static uint16 *
+find_slot(const ValueSummary *summary, Datum value)
 {
 	bool by_value = summary->type->typbyval;
 	int length = summary->type->typlen;
-	uint32 slot = datum_image_hash(value, by_value, length) % VALUE_SLOTS;
+	uint32 mask = 2 * summary->capacity - 1;
+	uint32 slot = datum_image_hash(value, by_value, length) & mask;
 
-	for (; summary->slots[slot] != 0; slot = (slot + 1) % VALUE_SLOTS)
-		if (datum_image_eq(summary->values[summary->slots[slot] - 1], value, by_value, length))
-			return true;
+	while (summary->slots[slot] != 0 &&
+		   !datum_image_eq(summary->values[summary->slots[slot] - 1], value, by_value, length))
+		slot = (slot + 1) & mask;
+	return &summary->slots[slot];
+}
 
-	summary->bytes_left -= (int64) datumGetSize(value, by_value, length);
+static void
+grow(ValueSummary *summary)
+{
+	summary->capacity *= 2;
+	summary->values = repalloc(summary->values, summary->capacity * sizeof(Datum));
+	pfree(summary->slots);
+	summary->slots =
+		MemoryContextAllocZero(summary->context, sizeof(uint16) * 2 * summary->capacity);
+	for (int i = 0; i < summary->head.value_count; i++)
+		*find_slot(summary, summary->values[i]) = (uint16) (i + 1);
+}
+
+/* False when there is no room. */
+static bool
+remember(ValueSummary *summary, Datum value)
+{
+	uint16 *slot = find_slot(summary, value);
+
+	if (*slot != 0)
+		return true;
+
+	summary->bytes_left -=
+		(int64) datumGetSize(value, summary->type->typbyval, summary->type->typlen);
 	if (summary->head.value_count == SUMMARY_MAX_VALUES || summary->bytes_left < 0)
 		return false;
 	summary->values[summary->head.value_count++] = keep(summary, value);
-	summary->slots[slot] = (uint16) summary->head.value_count;
+	*slot = (uint16) summary->head.value_count;
+	if (summary->head.value_count == summary->capacity && summary->capacity < SUMMARY_MAX_VALUES)
+		grow(summary);
 	return true;
 }
 
@@ -418,6 +447,26 @@ value_summary_may_overlap(ValueSummary *summary, const KeyCodec *probe, const Ke
 			first = middle + 1;
 	}
 	return first < summary->head.value_count && is_within(summary, probe, values[first], high, -1);
+}
+
+bool
+value_summary_may_contain(ValueSummary *summary, const KeyCodec *probe, Datum value)
+{
+	KeyBound point = {value, true};
+
+	if (summary->head.value_count >= 0)
+		return value_summary_may_overlap(summary, probe, &point, &point);
+
+	/* Data may be skipped by the bounds under any of the collations. */
+	KeyCodec collated = *probe;
+
+	for (int i = 0; i < summary->head.extent_count; i++)
+	{
+		collated.collation = summary->head.extents[i].collation;
+		if (!value_summary_may_overlap(summary, &collated, &point, &point))
+			return false;
+	}
+	return true;
 }
 
 int

@@ -30,6 +30,7 @@ extern void value_summary_write(const ValueSummary *summary, char *image);
 extern ValueSummary *value_summary_read(const char *image);
 
 /* As the key_set functions of the same names. */
+extern bool value_summary_may_contain(ValueSummary *summary, const KeyCodec *probe, Datum value);
 extern bool value_summary_may_overlap(ValueSummary *summary, const KeyCodec *probe,
 									  const KeyBound *low, const KeyBound *high);
 extern int value_summary_values(ValueSummary *summary, const KeyCodec *probe, int limit,
