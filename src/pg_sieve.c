@@ -14,6 +14,7 @@
 #include "heap/scan.h"
 #include "lake/lake.h"
 #include "plan/plan.h"
+#include "shard/shard.h"
 
 PG_MODULE_MAGIC;
 
@@ -55,6 +56,7 @@ _PG_init(void)
 	exec_init();
 	heap_init();
 	plan_init();
+	shard_init();
 	batch_init();
 	lake_init();
 	MarkGUCPrefixReserved("sieve");

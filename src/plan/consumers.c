@@ -9,6 +9,7 @@
 #include "heap/brin.h"
 #include "plan/keys.h"
 #include "plan/route.h"
+#include "shard/shard.h"
 
 /* Adding a key costs about half of what reading a row does. */
 bool
@@ -94,7 +95,7 @@ is_parquet_scan(const Plan *plan)
 static bool
 is_shard_scan(const Plan *plan)
 {
-	return false;
+	return IsA(plan, ForeignScan) && shard_scan_accepts((const ForeignScan *) plan);
 }
 
 /* What such a scan has opened or sent before the filter came, it cannot take back. */
