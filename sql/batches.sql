@@ -82,11 +82,12 @@ SELECT sum(huge + huge) FROM fact JOIN dimension USING (k);
 SELECT sum(ratio * 1e306) FROM fact JOIN dimension USING (k);
 SELECT max(ratio * 1e308) FROM fact JOIN dimension USING (k);
 
--- No error that stock would not raise: in a group it never reaches, or a build that it skips.
+-- No error that stock would not raise: in a group, a build or a row that it never reaches.
 SET enable_hashagg = off;
 SELECT small, sum(8 / (8 - small)) FROM fact JOIN dimension USING (k) GROUP BY 1 ORDER BY 1 LIMIT 1;
 RESET enable_hashagg;
 SELECT count(*) FROM fact f LEFT JOIN dimension d ON f.k = d.k AND 1 / d.k > 0 WHERE f.id % 2 = 5;
+SELECT count(*) FROM fact f JOIN dimension d ON f.k = d.k AND 1 / (d.k + 1) > 5 WHERE 1 / (f.id - 3) < 9;
 
 -- Empty inputs.
 SELECT count(*), sum(price), avg(id) FROM fact JOIN nothing USING (k);

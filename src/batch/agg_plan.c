@@ -16,6 +16,8 @@
 #include "batch/expression.h"
 #include "batch/transition.h"
 #include "exec/nodes.h"
+#include "exec/spec.h"
+#include "plan/hazards.h"
 
 /* Setting up costs about as much as this many rows save. */
 #define MIN_ROWS 1000
@@ -114,9 +116,26 @@ only_reads_columns(const Outputs *outputs)
 	return true;
 }
 
+/*
+ * A join may read one probe row, build, and stop if the table is empty. On batches it would have
+ * read many, and so might meet an error that stock does not.
+ */
+static bool
+may_fail_by_reading_ahead(PlannedStmt *statement, const Plan *node, const HashJoin *join)
+{
+	bool builds_first =
+		node->parallel_aware ||
+		(IsA(node, CustomScan) &&
+		 join_spec_unpack(((const CustomScan *) node)->custom_private)->builds_first);
+
+	return !builds_first &&
+		   (join->join.jointype == JOIN_INNER || join->join.jointype == JOIN_SEMI) &&
+		   plan_has_hazard(statement, outerPlan(join), HAZARD_FAILURE);
+}
+
 /* Returns how many joins to run on batches, and the node beneath them. */
 static int
-count_joins(Plan *top, Plan **bottom)
+count_joins(PlannedStmt *statement, Plan *top, Plan **bottom)
 {
 	double probes = top->plan_rows;
 	HashJoin *join;
@@ -131,6 +150,8 @@ count_joins(Plan *top, Plan **bottom)
 		if (*bottom == &join->join.plan)
 			probes = Max(probes, outerPlan(join)->plan_rows);
 		if (!sieve_force && copies > COPIES_PER_PROBE * Max(probes, MIN_ROWS))
+			break;
+		if (may_fail_by_reading_ahead(statement, *bottom, join))
 			break;
 		count++;
 	}
@@ -265,7 +286,7 @@ consider_aggregate(PlanEditor *editor, Agg *agg, bool is_read_whole)
 		outputs.input = outerPlan(sort);
 	}
 
-	join_count = count_joins(outputs.input, &bottom);
+	join_count = count_joins(editor->statement, outputs.input, &bottom);
 	if (!is_worthwhile(agg, outputs.input, join_count, bottom) ||
 		!find_outputs(&outputs, agg, sort))
 		return;

@@ -6,25 +6,32 @@
 
 #include "batch/expression.h"
 
+/* Up to this many rows, copying a batch costs less than sending it up on its own. */
+#define SMALL_BATCH 128
+
 typedef struct TableColumn
 {
-	bool type_known;
 	ValueType type;
 	bool was_read; /* in the source's current batch */
 	BatchColumn values;
 	uint64 source_dictionary;
 	uint64 dictionary_id;
+	VectorBuilder builder;
 } TableColumn;
 
-/* A slice of the source's batch, by table column. */
+/* Part of the source's batch, or several small ones, by table column. */
 typedef struct Slice
 {
 	Rows rows;
-	ScanState *scan;
+	PlanState *scan;
 	BatchSource *source;
-	int first;
 	int source_count;
+	int first; /* of this slice, in the source's batch */
+	int next;
+	bool ended;
 	TableColumn *columns;
+	int *used;
+	int used_count;
 } Slice;
 
 typedef struct ScanStream
@@ -38,12 +45,9 @@ static void
 read_column(Slice *slice, int index)
 {
 	TableColumn *column = &slice->columns[index];
-	MemoryContext caller = MemoryContextSwitchTo(slice->scan->ps.state->es_query_cxt);
+	MemoryContext caller = MemoryContextSwitchTo(slice->scan->state->es_query_cxt);
 
-	if (!column->type_known)
-		column->type = value_type(
-			TupleDescAttr(slice->scan->ss_ScanTupleSlot->tts_tupleDescriptor, index)->atttypid);
-	column->type_known = column->was_read = true;
+	column->was_read = true;
 	column->values = (BatchColumn){0};
 	slice->source->read(slice->source, (AttrNumber) (index + 1), &column->values);
 	MemoryContextSwitchTo(caller);
@@ -72,7 +76,7 @@ slice_column(Rows *rows, int index)
 static void
 next_source_batch(Slice *slice)
 {
-	Instrumentation *instrument = slice->scan->ps.instrument;
+	Instrumentation *instrument = slice->scan->instrument;
 
 	if (instrument != NULL)
 		InstrStartNode(instrument);
@@ -80,9 +84,60 @@ next_source_batch(Slice *slice)
 	if (instrument != NULL)
 		InstrStopNode(instrument, slice->source_count);
 
-	slice->first = 0;
-	for (int i = 0; i < slice->rows.width; i++)
-		slice->columns[i].was_read = false;
+	slice->next = 0;
+	slice->ended = slice->source_count == 0;
+	for (int i = 0; i < slice->used_count; i++)
+		slice->columns[slice->used[i]].was_read = false;
+}
+
+/* Returns the bytes now held. */
+static Size
+copy_source_batch(Slice *slice)
+{
+	Size bytes = 0;
+
+	for (int i = 0; i < slice->used_count; i++)
+	{
+		TableColumn *column = &slice->columns[slice->used[i]];
+		MemoryContext caller;
+
+		read_column(slice, slice->used[i]);
+		caller = MemoryContextSwitchTo(slice->rows.memory);
+		vector_builder_add_column(&column->builder, &column->values, slice->source_count);
+		MemoryContextSwitchTo(caller);
+		bytes += column->builder.copied_bytes;
+	}
+	slice->rows.count += slice->source_count;
+	slice->next = slice->source_count;
+	return bytes;
+}
+
+static void
+merge_small_batches(Slice *slice)
+{
+	Rows *rows = &slice->rows;
+	MemoryContext caller = MemoryContextSwitchTo(rows->memory);
+
+	for (int i = 0; i < slice->used_count; i++)
+	{
+		TableColumn *column = &slice->columns[slice->used[i]];
+
+		vector_builder_start(&column->builder, column->type, BATCH_ROWS, true);
+	}
+	MemoryContextSwitchTo(caller);
+
+	while (copy_source_batch(slice) < BATCH_COPY_LIMIT && rows->count + SMALL_BATCH <= BATCH_ROWS)
+	{
+		next_source_batch(slice);
+		if (slice->ended || slice->source_count > SMALL_BATCH)
+			break;
+	}
+	for (int i = 0; i < slice->used_count; i++)
+	{
+		rows->columns[slice->used[i]] =
+			vector_builder_finish(&slice->columns[slice->used[i]].builder);
+		rows->known[slice->used[i]] = true;
+	}
 }
 
 static bool
@@ -91,10 +146,17 @@ scan_stream_next(Stream *stream)
 	Slice *slice = &((ScanStream *) stream)->slice;
 
 	CHECK_FOR_INTERRUPTS();
-	slice->first += slice->rows.count;
-	if (slice->first == slice->source_count)
+	rows_reset(&slice->rows, 0);
+	if (slice->next == slice->source_count && !slice->ended)
 		next_source_batch(slice);
-	rows_reset(&slice->rows, Min(BATCH_ROWS, slice->source_count - slice->first));
+	if (!slice->ended && slice->source_count <= SMALL_BATCH)
+		merge_small_batches(slice);
+	else
+	{
+		slice->first = slice->next;
+		slice->rows.count = Min(BATCH_ROWS, slice->source_count - slice->first);
+		slice->next += slice->rows.count;
+	}
 	rows_reset(&stream->rows, slice->rows.count);
 	return slice->rows.count > 0;
 }
@@ -107,23 +169,38 @@ project_column(Rows *rows, int column)
 	return expression_evaluate(self->targets[column], &self->slice.rows, NULL);
 }
 
+static void
+init_slice(Slice *slice, Link *link, Bitmapset *used)
+{
+	TupleDesc table = ((ScanState *) link->node)->ss_ScanTupleSlot->tts_tupleDescriptor;
+
+	rows_init(&slice->rows, table->natts, slice_column);
+	slice->scan = link->node;
+	slice->source = link->source;
+	slice->columns = palloc0(sizeof(TableColumn) * table->natts);
+	slice->used = palloc(sizeof(int) * table->natts);
+	for (int index = -1; (index = bms_next_member(used, index)) >= 0;)
+	{
+		slice->used[slice->used_count++] = index;
+		slice->columns[index].type = value_type(TupleDescAttr(table, index)->atttypid);
+	}
+}
+
 Stream *
 scan_stream_open(Link *link, Bitmapset *columns)
 {
 	ScanStream *self = palloc0(sizeof(ScanStream));
-	ScanState *scan = (ScanState *) link->node;
-	List *targets = scan->ps.plan->targetlist;
-	int table_width = scan->ss_ScanTupleSlot->tts_tupleDescriptor->natts;
+	List *targets = link->node->plan->targetlist;
+	Bitmapset *used = NULL;
 
-	if (scan->ps.chgParam != NULL)
-		ExecReScan(&scan->ps);
+	if (link->node->chgParam != NULL)
+		ExecReScan(link->node);
 
 	rows_init(&self->stream.rows, list_length(targets), project_column);
 	self->stream.next = scan_stream_next;
 	self->targets = compile_targets(targets, columns, link->context);
-	rows_init(&self->slice.rows, table_width, slice_column);
-	self->slice.scan = scan;
-	self->slice.source = link->source;
-	self->slice.columns = palloc0(sizeof(TableColumn) * table_width);
+	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+		used = expression_columns(list_nth(targets, column), false, used);
+	init_slice(&self->slice, link, used);
 	return &self->stream;
 }

@@ -3,9 +3,6 @@
 
 #include "executor/tuptable.h"
 
-/* A batch of wide rows ends early. */
-#define BATCH_BYTES ((Size) 1024 * 1024)
-
 typedef struct SlotColumn
 {
 	int index;
@@ -61,7 +58,7 @@ slot_stream_next(Stream *stream)
 							 self->copies);
 	MemoryContextSwitchTo(caller);
 
-	while (!self->ended && rows->count < BATCH_ROWS && bytes < BATCH_BYTES)
+	while (!self->ended && rows->count < BATCH_ROWS && bytes < BATCH_COPY_LIMIT)
 	{
 		TupleTableSlot *slot = self->fetch(self->argument);
 

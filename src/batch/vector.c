@@ -272,6 +272,24 @@ vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int coun
 	}
 }
 
+void
+vector_builder_add_column(VectorBuilder *builder, const BatchColumn *column, int count)
+{
+	const Datum *datums = column->values;
+
+	if (column->form != BATCH_DATUM || column->codes != NULL)
+	{
+		Vector vector = vector_import(column, builder->type, 0, count);
+
+		vector_builder_add_vector(builder, &vector, count);
+		return;
+	}
+	for (int i = 0; i < count; i++)
+		vector_builder_add(builder, datums[i],
+						   column->present != NULL &&
+							   (column->present[i / 64] >> (i % 64) & 1) == 0);
+}
+
 Vector
 vector_builder_finish(const VectorBuilder *builder)
 {

@@ -7,6 +7,8 @@
 #include "exec/batch_source.h"
 
 #define BATCH_ROWS 1024
+/* A batch whose values are copied ends early when they are this large. */
+#define BATCH_COPY_LIMIT ((Size) 1024 * 1024)
 
 typedef struct ValueType
 {
@@ -65,6 +67,7 @@ extern Vector vector_import(const BatchColumn *column, ValueType type, int first
 
 extern void vector_builder_start(VectorBuilder *builder, ValueType type, int capacity, bool copies);
 extern void vector_builder_add_reference(VectorBuilder *builder, Datum value);
+extern void vector_builder_add_column(VectorBuilder *builder, const BatchColumn *column, int count);
 extern void vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int count);
 extern Vector vector_builder_finish(const VectorBuilder *builder);
 

@@ -6,6 +6,7 @@
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 
+#include "exec/batch_source.h"
 #include "exec/consumer.h"
 #include "exec/nodes.h"
 #include "heap/blocks.h"
@@ -14,6 +15,15 @@
 
 /* A scan that stops within this many pages reads no more of them than the stock scan would. */
 #define PAGES_BEFORE_LOOKAHEAD 16
+
+/* Gives the rows that are left of each page as a batch. */
+typedef struct PageSource
+{
+	BatchSource source;
+	struct SieveScanState *scan;
+	Datum **values; /* by column */
+	uint64 (*present)[PAGE_MATCH_WORDS];
+} PageSource;
 
 typedef struct SieveScanState
 {
@@ -29,6 +39,7 @@ typedef struct SieveScanState
 	PageRows *ahead;
 	bool has_ahead;
 	int64 pages_read;
+	bool gives_batches;
 
 	int next_row;
 	int rows_counted; /* of this page, in the table's statistics */
@@ -77,7 +88,7 @@ static bool
 turn_page(SieveScanState *scan)
 {
 	/* Most rows were dropped unseen, so the time goes into waiting for them. */
-	bool is_thinning = 2 * scan->page->count <= scan->page->visible_count;
+	bool is_thinning = scan->gives_batches || 2 * scan->page->count <= scan->page->visible_count;
 
 	count_rows_read(scan, scan->page->visible_count);
 	scan->page->count = scan->page->visible_count = 0;
@@ -127,6 +138,22 @@ release_pages(SieveScanState *scan)
 	scan->has_ahead = false;
 }
 
+static inline bool
+row_qualifies(SieveScanState *scan, int row)
+{
+	PlanState *state = &scan->node.ss.ps;
+	ExprContext *context = state->ps_ExprContext;
+
+	store_row(scan, row);
+	context->ecxt_scantuple = scan->node.ss.ss_ScanTupleSlot;
+	if (state->qual != NULL && !ExecQual(state->qual, context))
+	{
+		InstrCountFiltered1(state, 1);
+		return false;
+	}
+	return scan->consumer->by_row_count == 0 || consumer_passes_row(scan->consumer, context);
+}
+
 static TupleTableSlot *
 scan_next(PlanState *state)
 {
@@ -146,13 +173,84 @@ scan_next(PlanState *state)
 			return NULL;
 		}
 
-		store_row(scan, scan->next_row++);
-		context->ecxt_scantuple = slot;
-		if (state->qual != NULL && !ExecQual(state->qual, context))
-			InstrCountFiltered1(state, 1);
-		else if (scan->consumer->by_row_count == 0 || consumer_passes_row(scan->consumer, context))
+		if (row_qualifies(scan, scan->next_row++))
 			return state->ps_ProjInfo != NULL ? ExecProject(state->ps_ProjInfo) : slot;
 	}
+}
+
+static void
+keep_qualifying_rows(SieveScanState *scan)
+{
+	uint64 matches[PAGE_MATCH_WORDS] = {0};
+
+	for (int row = 0; row < scan->page->count; row++)
+	{
+		ResetExprContext(scan->node.ss.ps.ps_ExprContext);
+		matches[row / 64] |= (uint64) row_qualifies(scan, row) << (row % 64);
+	}
+	page_rows_keep(scan->page, matches);
+}
+
+static int
+source_next(BatchSource *source)
+{
+	SieveScanState *scan = ((PageSource *) source)->scan;
+
+	scan->gives_batches = true;
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(scan->node.ss.ps.ps_ExprContext);
+		if (!turn_page(scan))
+		{
+			release_pages(scan);
+			return 0;
+		}
+		if (scan->node.ss.ps.qual != NULL || scan->consumer->by_row_count > 0)
+			keep_qualifying_rows(scan);
+	} while (scan->page->count == 0);
+	return scan->page->count;
+}
+
+static void
+source_read(BatchSource *source, AttrNumber table_column, BatchColumn *column)
+{
+	PageSource *self = (PageSource *) source;
+	const PageRows *page = self->scan->page;
+	Datum **values = &self->values[table_column - 1];
+	uint64 *present = self->present[table_column - 1];
+	bool nulls[MaxHeapTuplesPerPage];
+
+	if (*values == NULL)
+		*values = MemoryContextAlloc(self->scan->node.ss.ps.state->es_query_cxt,
+									 sizeof(Datum) * MaxHeapTuplesPerPage);
+	*column = (BatchColumn){.form = BATCH_DATUM, .values = *values};
+	memset(nulls, 0, page->count);
+	if (!heap_fetch_column(self->scan->layout, table_column, page->tuples, page->count, *values,
+						   nulls))
+		return;
+
+	memset(present, 0, sizeof(*self->present));
+	for (int row = 0; row < page->count; row++)
+		present[row / 64] |= (uint64) !nulls[row] << (row % 64);
+	column->present = present;
+}
+
+static BatchSource *
+source_open(ScanState *state)
+{
+	PageSource *self;
+	int columns;
+
+	if (!is_custom_node(state->ps.plan, &sieve_scan_methods))
+		return NULL;
+	columns = RelationGetNumberOfAttributes(state->ss_currentRelation);
+	self = palloc(sizeof(PageSource));
+	*self = (PageSource){.source = {source_next, source_read},
+						 .scan = (SieveScanState *) state,
+						 .values = palloc0(sizeof(Datum *) * columns),
+						 .present = palloc(sizeof(*self->present) * columns)};
+	return &self->source;
 }
 
 /* The executor has compiled the node's expressions for a virtual slot. */
@@ -283,4 +381,5 @@ void
 heap_init(void)
 {
 	RegisterCustomScanMethods(&sieve_scan_methods);
+	batch_provider_register(source_open);
 }
