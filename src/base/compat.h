@@ -31,6 +31,24 @@
 	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS)
 #endif
 
+/* A foreign path with no order, no outer path and no private data. */
+#if PG_VERSION_NUM >= 180000
+#define create_plain_foreign_path(root, rel, rows, startup, total, outer)                          \
+	create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL, outer, NULL, NIL, NIL)
+#elif PG_VERSION_NUM >= 170000
+#define create_plain_foreign_path(root, rel, rows, startup, total, outer)                          \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL, NIL)
+#else
+#define create_plain_foreign_path(root, rel, rows, startup, total, outer)                          \
+	create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL, outer, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define analyze_delay_point() vacuum_delay_point(true)
+#else
+#define analyze_delay_point() vacuum_delay_point()
+#endif
+
 /* Join types that a version lacks compare equal to nothing. */
 #if PG_VERSION_NUM < 160000
 #define JOIN_RIGHT_ANTI ((JoinType) 100)

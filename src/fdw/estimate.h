@@ -1,0 +1,29 @@
+/* What the planner can learn of a table from its footers, with no ANALYZE. */
+#ifndef SIEVE_FDW_ESTIMATE_H
+#define SIEVE_FDW_ESTIMATE_H
+
+#include "fdw/converter.h"
+#include "fdw/pruner.h"
+
+/* A relation's fdw_private while it is planned. */
+typedef struct TableEstimate
+{
+	Restrictions restrictions; /* with those conditions whose operands can be foreseen */
+	LakeEstimate lake;
+	const Converter **converters; /* for each column; NULL unless the footer describes it */
+	int *leaves;
+	HeapTuple *statistics; /* made on first use */
+	double row_groups;
+	double read_fraction; /* of the rows, after skipping by those conditions */
+} TableEstimate;
+
+extern TableEstimate *table_estimate_create(Relation table, const Bitmapset *columns,
+											List *conditions);
+
+/* What a row group's statistics say of a column that has a converter. */
+extern LakeRange table_estimate_range(const TableEstimate *estimate, int column, int row_group);
+
+/* Installs the hook that stands in for missing pg_statistic rows. */
+extern void statistics_init(void);
+
+#endif

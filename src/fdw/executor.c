@@ -1,0 +1,231 @@
+/* The ForeignScan node: tuples or batches from a TableScan, alone or in parallel. */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "fdw/callbacks.h"
+
+typedef struct TableScanNode
+{
+	BatchSource source; /* first, so that its callbacks find the rest */
+	ForeignScanState *node;
+	TableOptions options;
+	TableScan *scan;
+	LakeTable *table;
+	MemoryContext operand_context;
+	bool has_started; /* since the last rescan */
+	bool is_shared;
+	int next_row;
+} TableScanNode;
+
+static void
+open_table(TableScanNode *state, const void *version)
+{
+	/* Every scan of a query opens in this context, and so sees one version of a table. */
+	MemoryContext outer = MemoryContextSwitchTo(state->node->ss.ps.state->es_query_cxt);
+
+	state->table = version != NULL ? lake_open_version(&state->options.lake, version) :
+									 lake_open(&state->options.lake);
+	table_scan_open(state->scan, state->table, 1);
+	MemoryContextSwitchTo(outer);
+}
+
+static List *
+pushed_conditions(ForeignScanState *node)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, castNode(ForeignScan, node->ss.ps.plan)->fdw_recheck_quals)
+	{
+		Condition *condition = condition_parse(lfirst(cell));
+
+		if (condition == NULL)
+			elog(ERROR, "pushed clause is no longer a condition");
+		condition_initialize(condition, &node->ss.ps);
+		conditions = lappend(conditions, condition);
+	}
+	return conditions;
+}
+
+static void
+begin_scan(ForeignScanState *node, int flags)
+{
+	const ForeignScan *plan = castNode(ForeignScan, node->ss.ps.plan);
+	Relation table = node->ss.ss_currentRelation;
+	TableScanNode *state = palloc0(sizeof(TableScanNode));
+	ScanFilters *filters = scan_filters_create(&node->ss, scan_filters_spec(plan->fdw_private));
+	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+
+	node->fdw_state = state;
+	state->node = node;
+	state->options = table_options_of(RelationGetRelid(table));
+	state->scan = table_scan_create(table, &state->options, plan_columns(plan, PLAN_OUTPUT_COLUMNS),
+									pushed_conditions(node), filters);
+	state->operand_context =
+		AllocSetContextCreate(CurrentMemoryContext, "sieve operands", ALLOCSET_SMALL_SIZES);
+	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
+
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && !IsParallelWorker())
+	{
+		char version[LAKE_VERSION_SIZE];
+
+		open_table(state, NULL);
+		lake_save_version(state->table, version);
+		scan_filters_set_note(filters, version, sizeof(version));
+	}
+}
+
+/* Parameters have no values before the first row is asked for. */
+static void
+start_scan(TableScanNode *state)
+{
+	const Restrictions *restrictions = &state->scan->restrictions;
+	Size size;
+	ListCell *cell;
+
+	if (state->table == NULL)
+		open_table(state, scan_filters_get_note(restrictions->filters, &size));
+	MemoryContextReset(state->operand_context);
+
+	MemoryContext outer = MemoryContextSwitchTo(state->operand_context);
+
+	foreach (cell, restrictions->conditions)
+		condition_evaluate(lfirst(cell), state->node->ss.ps.ps_ExprContext);
+	MemoryContextSwitchTo(outer);
+	state->has_started = true;
+}
+
+static int
+next_batch(BatchSource *source)
+{
+	TableScanNode *state = (TableScanNode *) source;
+
+	if (!state->has_started)
+		start_scan(state);
+	state->next_row = 0;
+	return table_scan_next(state->scan);
+}
+
+static void
+read_column(BatchSource *source, AttrNumber table_column, BatchColumn *column)
+{
+	TableScan *scan = ((TableScanNode *) source)->scan;
+
+	table_scan_read_column(scan, scan->restrictions.positions[table_column], column);
+}
+
+static TupleTableSlot *
+next_tuple(ForeignScanState *node)
+{
+	TableScanNode *state = node->fdw_state;
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+
+	if (unlikely(state->next_row >= state->scan->row_count))
+	{
+		if (next_batch(&state->source) == 0)
+			return slot;
+		table_scan_load_outputs(state->scan);
+	}
+	table_scan_store_row(state->scan, state->next_row++, slot->tts_values, slot->tts_isnull);
+	return ExecStoreVirtualTuple(slot);
+}
+
+BatchSource *
+table_batch_source(ScanState *node)
+{
+	if (!IsA(node, ForeignScanState) ||
+		((ForeignScanState *) node)->fdwroutine->IterateForeignScan != next_tuple ||
+		node->ps.plan->qual != NIL)
+		return NULL;
+
+	TableScanNode *state = ((ForeignScanState *) node)->fdw_state;
+
+	state->source = (BatchSource){.next = next_batch, .read = read_column};
+	return &state->source;
+}
+
+static void
+rescan(ForeignScanState *node)
+{
+	TableScanNode *state = node->fdw_state;
+
+	table_scan_restart(state->scan);
+	scan_filters_rescan(state->scan->restrictions.filters);
+	state->has_started = false;
+}
+
+/* This is also called after each fetch from a cursor, whose scan shares nothing and must go on. */
+static void
+shut_down(ForeignScanState *node)
+{
+	TableScanNode *state = node->fdw_state;
+
+	if (state->is_shared)
+		table_scan_stop(state->scan);
+	else
+		table_scan_count(state->scan);
+}
+
+static void
+end_scan(ForeignScanState *node)
+{
+	TableScanNode *state = node->fdw_state;
+
+	table_scan_stop(state->scan);
+	scan_filters_end(state->scan->restrictions.filters);
+}
+
+static void
+explain_scan(ForeignScanState *node, struct ExplainState *es)
+{
+	explain_table_scan(node, ((TableScanNode *) node->fdw_state)->scan, es);
+}
+
+static Size
+estimate_shared(ForeignScanState *node, ParallelContext *context)
+{
+	return lake_shared_size(((TableScanNode *) node->fdw_state)->table);
+}
+
+static void
+attach_shared(TableScanNode *state, void *shared)
+{
+	lake_scan_attach(state->scan->lake, shared);
+	state->is_shared = true;
+}
+
+static void
+initialize_shared(ForeignScanState *node, ParallelContext *context, void *shared)
+{
+	TableScanNode *state = node->fdw_state;
+
+	table_scan_restart(state->scan);
+	lake_shared_initialize(state->table, shared);
+	attach_shared(state, shared);
+}
+
+static void
+initialize_worker(ForeignScanState *node, shm_toc *toc, void *shared)
+{
+	open_table(node->fdw_state, shared);
+	attach_shared(node->fdw_state, shared);
+}
+
+void
+set_executor_callbacks(FdwRoutine *routine)
+{
+	routine->BeginForeignScan = begin_scan;
+	routine->IterateForeignScan = next_tuple;
+	routine->ReScanForeignScan = rescan;
+	routine->ShutdownForeignScan = shut_down;
+	routine->EndForeignScan = end_scan;
+	routine->ExplainForeignScan = explain_scan;
+	routine->EstimateDSMForeignScan = estimate_shared;
+	routine->InitializeDSMForeignScan = initialize_shared;
+	routine->ReInitializeDSMForeignScan = initialize_shared;
+	routine->InitializeWorkerForeignScan = initialize_worker;
+}

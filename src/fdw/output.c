@@ -1,0 +1,304 @@
+/* Hands out a batch's surviving rows, as datums or as column vectors. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "fdw/table_scan.h"
+#include "parquet/codec/kernels.h"
+
+/* A dictionary this small is converted whole, however few rows use it. */
+#define SMALL_DICTIONARY 512
+
+void
+table_scan_reset_outputs(TableScan *scan)
+{
+	const VectorBuffer empty = {scan->reading_context};
+
+	for (int i = 0; i < scan->restrictions.column_count; i++)
+	{
+		ScanColumn *column = &scan->columns[i];
+
+		column->dictionary_buffer = column->converted = column->gathered = empty;
+		column->selected = column->presence = column->leaves = column->varlena = empty;
+	}
+}
+
+static const ParquetVector *
+decode_leaf(TableScan *scan, int request_index)
+{
+	Fault fault;
+	const ParquetVector *vector = parquet_scan_column(scan->reader, request_index, &fault);
+
+	if (unlikely(vector == NULL))
+		table_scan_raise(scan, &fault);
+	return vector;
+}
+
+static Datum
+nested_datum(TableScan *scan, int position, size_t row, bool *is_null)
+{
+	const Binding *binding = &scan->file->bindings[position];
+	const LakeFile *file = scan->file->file;
+	const ParquetField *field = &file->footer->root.children[binding->field];
+	const ParquetVector **leaves = vector_buffer_reserve(
+		&scan->columns[position].leaves, field->column_count * sizeof(ParquetVector *));
+
+	for (int i = 0; i < field->column_count; i++)
+		leaves[i] = decode_leaf(scan, binding->request_index + i);
+	return nested_reader_datum(binding->nested, file, field, leaves, row, is_null);
+}
+
+static Datum
+flat_datum(TableScan *scan, const Binding *binding, size_t row, bool *is_null)
+{
+	const ParquetVector *vector = decode_leaf(scan, binding->request_index);
+	const ParquetColumn *stored = &binding->converter->stored.column;
+
+	return converter_datum(
+		binding->converter,
+		parquet_is_present(vector, row) ? parquet_value(vector, stored, row) : NULL, is_null);
+}
+
+Datum
+table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null)
+{
+	const Binding *binding = &scan->file->bindings[column];
+
+	*is_null = binding->is_null;
+	if (binding->converter == NULL && binding->nested == NULL)
+		return binding->value;
+
+	scan->converting_file = scan->file;
+	scan->converting_column = column;
+
+	Datum value = binding->nested != NULL ? nested_datum(scan, column, batch_row, is_null) :
+											flat_datum(scan, binding, batch_row, is_null);
+
+	scan->converting_file = NULL;
+	return value;
+}
+
+static Datum
+selected_datum(TableScan *scan, int column, int row, bool *is_null)
+{
+	BEGIN_SCAN_ERROR_CONTEXT(scan);
+	Datum value = table_scan_datum(scan, column,
+								   scan->selection != NULL ? scan->selection[row] : row, is_null);
+
+	END_SCAN_ERROR_CONTEXT();
+	return value;
+}
+
+static const void *
+gather(const void *table, size_t width, const uint32 *indexes, int count, VectorBuffer *buffer)
+{
+	void *values = vector_buffer_reserve(buffer, count * width);
+
+	gather_values(table, width, indexes, count, values);
+	return values;
+}
+
+static uint64 *
+clear_presence(ScanColumn *column, int count)
+{
+	size_t size = (count + 63) / 64 * sizeof(uint64);
+
+	return memset(vector_buffer_reserve(&column->presence, size), 0, size);
+}
+
+/* Leaves out the rows that failed the late tests. */
+static ParquetVector
+select_entries(const TableScan *scan, ScanColumn *column, const ParquetVector *all, size_t width)
+{
+	ParquetVector vector = *all;
+	const uint32 *rows = scan->selection;
+
+	if (rows == NULL)
+		return vector;
+	if (all->codes != NULL)
+		vector.codes = gather(all->codes, sizeof(uint32), rows, scan->row_count, &column->selected);
+	else
+		vector.values = gather(all->values, width, rows, scan->row_count, &column->selected);
+	if (all->present != NULL)
+	{
+		uint64 *present = clear_presence(column, scan->row_count);
+
+		for (int i = 0; i < scan->row_count; i++)
+			present[i / 64] |= (uint64) parquet_is_present(all, rows[i]) << (i % 64);
+		vector.present = present;
+	}
+	return vector;
+}
+
+/* False when it is too large to be worth it, or holds a value that has no vector form. */
+static bool
+convert_dictionary(const TableScan *scan, ScanColumn *column, const Converter *converter,
+				   const ParquetVector *vector)
+{
+	/* A reader that is made anew counts its dictionaries from the start again. */
+	uint64 id = vector->dictionary_id + (scan->reader_serial << 40);
+	BatchColumn *dictionary = &column->dictionary;
+
+	if (dictionary->dictionary_id != id)
+	{
+		if (vector->dictionary_size > Max(SMALL_DICTIONARY, 2 * (uint32) scan->row_count))
+			return false;
+		dictionary->dictionary_id = id;
+		dictionary->dictionary_size = vector->dictionary_size;
+		if (!converter_vector(converter, vector->values, vector->dictionary_size,
+							  &column->dictionary_buffer, dictionary))
+			dictionary->values = NULL;
+	}
+	return dictionary->values != NULL;
+}
+
+/* Leaves the view's values NULL when the column has no vector form in this batch. */
+static void
+load_column(TableScan *scan, int position)
+{
+	ScanColumn *column = &scan->columns[position];
+	const Binding *binding = &scan->file->bindings[position];
+	const Converter *converter = binding->converter;
+
+	column->view = (BatchColumn){BATCH_DATUM};
+	if (converter == NULL || converter->form == BATCH_DATUM)
+		return;
+
+	size_t width = converter->stored.column.width;
+	ParquetVector vector =
+		select_entries(scan, column, decode_leaf(scan, binding->request_index), width);
+	BatchColumn view = {0};
+
+	if (vector.codes != NULL && vector.dictionary_size == 0)
+		return;
+	if (vector.codes != NULL && convert_dictionary(scan, column, converter, &vector))
+	{
+		view = column->dictionary;
+		view.codes = vector.codes;
+	}
+	else
+	{
+		if (vector.codes != NULL)
+			vector.values =
+				gather(vector.values, width, vector.codes, scan->row_count, &column->gathered);
+		if (!converter_vector(converter, vector.values, scan->row_count, &column->converted, &view))
+			return;
+	}
+	view.present = vector.present;
+	column->view = view;
+}
+
+void
+table_scan_load_outputs(TableScan *scan)
+{
+	BEGIN_SCAN_ERROR_CONTEXT(scan);
+	for (int i = 0; i < scan->restrictions.column_count; i++)
+		if (scan->columns[i].is_output)
+			load_column(scan, i);
+	END_SCAN_ERROR_CONTEXT();
+	table_scan_count(scan);
+}
+
+static inline Datum
+integer_datum(ScanColumn *column, int64 value)
+{
+	if (column->is_numeric)
+		return decimal_from_int64(value, column->view.scale, column->numeric);
+	return Int64GetDatum(value);
+}
+
+static inline Datum
+bytes_datum(ScanColumn *column, const BatchBytes *bytes)
+{
+	size_t size = VARHDRSZ + (size_t) bytes->length;
+	char *varlena = size <= column->varlena.size ? column->varlena.memory :
+												   vector_buffer_reserve(&column->varlena, size);
+
+	SET_VARSIZE(varlena, size);
+	memcpy(VARDATA(varlena), bytes->data, bytes->length);
+	return PointerGetDatum(varlena);
+}
+
+static inline Datum
+view_datum(ScanColumn *column, int row, bool *is_null)
+{
+	const BatchColumn *view = &column->view;
+	size_t index = view->codes != NULL ? view->codes[row] : (size_t) row;
+
+	*is_null = view->present != NULL && (view->present[row / 64] >> (row % 64) & 1) == 0;
+	if (*is_null)
+		return (Datum) 0;
+	if (view->form == BATCH_INT32)
+		return integer_datum(column, ((const int32 *) view->values)[index]);
+	if (view->form == BATCH_INT64)
+		return integer_datum(column, ((const int64 *) view->values)[index]);
+	if (view->form == BATCH_DOUBLE)
+		return Float8GetDatum(((const double *) view->values)[index]);
+	return bytes_datum(column, (const BatchBytes *) view->values + index);
+}
+
+void
+table_scan_store_row(TableScan *scan, int row, Datum *values, bool *is_null)
+{
+	for (int i = 0; i < scan->restrictions.column_count; i++)
+	{
+		ScanColumn *column = &scan->columns[i];
+		int slot = column->number - 1;
+
+		if (likely(column->view.values != NULL))
+			values[slot] = view_datum(column, row, &is_null[slot]);
+		else if (column->is_output)
+			values[slot] = selected_datum(scan, i, row, &is_null[slot]);
+	}
+}
+
+static void
+make_datum_vector(TableScan *scan, int position, BatchColumn *vector)
+{
+	ScanColumn *column = &scan->columns[position];
+	Datum *datums = vector_buffer_reserve(&column->converted, scan->row_count * sizeof(Datum));
+	uint64 *present = clear_presence(column, scan->row_count);
+	MemoryContext outer = MemoryContextSwitchTo(scan->batch_context);
+
+	for (int i = 0; i < scan->row_count; i++)
+	{
+		bool is_null;
+
+		CHECK_FOR_INTERRUPTS();
+		datums[i] = selected_datum(scan, position, i, &is_null);
+		present[i / 64] |= (uint64) !is_null << (i % 64);
+	}
+	MemoryContextSwitchTo(outer);
+	*vector = (BatchColumn){BATCH_DATUM, .values = datums, .present = present};
+}
+
+/* A constant is a dictionary of one entry. */
+static void
+make_constant_vector(TableScan *scan, int position, BatchColumn *vector)
+{
+	static const uint32 first_entry[PARQUET_BATCH_ROWS + 16];
+	const Binding *binding = &scan->file->bindings[position];
+
+	*vector = (BatchColumn){
+		BATCH_DATUM,
+		.values = &binding->value,
+		.codes = first_entry,
+		.dictionary_size = 1,
+		.dictionary_id = ~scan->file->serial,
+	};
+}
+
+void
+table_scan_read_column(TableScan *scan, int column, BatchColumn *vector)
+{
+	const Binding *binding = &scan->file->bindings[column];
+
+	BEGIN_SCAN_ERROR_CONTEXT(scan);
+	load_column(scan, column);
+	END_SCAN_ERROR_CONTEXT();
+	*vector = scan->columns[column].view;
+	if (binding->converter == NULL && binding->nested == NULL && !binding->is_null)
+		make_constant_vector(scan, column, vector);
+	else if (vector->values == NULL)
+		make_datum_vector(scan, column, vector);
+}

@@ -1,0 +1,45 @@
+/* All that restricts a scan's rows, and what it says about ranges of values. */
+#ifndef SIEVE_FDW_PRUNER_H
+#define SIEVE_FDW_PRUNER_H
+
+#include "fdw/cast.h"
+#include "fdw/condition.h"
+#include "fdw/options.h"
+
+typedef struct Restrictions
+{
+	LakeColumn *columns; /* those that are read or tested */
+	AttrNumber *numbers;
+	int column_count;
+	int *positions; /* by column number; -1 for a column that is not among them */
+	int table_width;
+
+	List *conditions;
+	Bitmapset *condition_columns;
+	ScanFilters *filters; /* NULL outside a query */
+	List *ready_filters;
+	Condition *bound; /* of ORDER BY ... LIMIT; it is tightened in place */
+} Restrictions;
+
+/* Covers the given column numbers, and those that the conditions name. */
+extern Restrictions restrictions_create(Relation table, const Bitmapset *columns, List *conditions);
+
+/* Answers a lake's questions. The restrictions must outlive it. */
+extern LakePruner restrictions_pruner(Restrictions *restrictions);
+
+/* May a key of a one-column filter lie in the range, which is of the column's type? */
+extern bool filter_may_match(const ScanFilter *filter, const LakeRange *range);
+
+static inline SqlType
+declared_type(const LakeColumn *column)
+{
+	return (SqlType){column->type, column->typmod};
+}
+
+static inline LakeRange
+constant_range(Oid type, Datum value, bool is_null)
+{
+	return (LakeRange){.type = type, .is_constant = true, .may_be_null = is_null, .min = value};
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* Single values, from the form that a file stores to datums and back. */
+#ifndef SIEVE_FDW_STORED_H
+#define SIEVE_FDW_STORED_H
+
+#include "fdw/cast.h"
+#include "lake/lake.h"
+#include "parquet/metadata.h"
+
+/* A leaf of a file's schema, and the type that it is read as before any cast. */
+typedef struct StoredType
+{
+	ParquetColumn column;
+	SqlType type;
+
+	/* For integers, dates and times: value = floor(stored * multiplier / divisor) + offset. */
+	int64 multiplier;
+	int64 divisor;
+	int64 offset;
+	int64 min; /* the type's finite values */
+	int64 max;
+	int scale; /* of a numeric */
+} StoredType;
+
+/* Strings and unannotated bytes are read as text or bytea, whichever is wanted. */
+extern StoredType stored_type_of(const ParquetColumn *column, Oid wanted);
+
+/* Takes a value in vector form. The datum may point into it. Bad values raise errors. */
+extern Datum stored_to_datum(const StoredType *stored, const void *value);
+/* For a column that parquet_column_is_integer(); false when the value is out of range. */
+extern bool stored_integer_to_datum(const StoredType *stored, int64 integer, Datum *datum);
+
+/* What bounds say of a column whose type keeps the stored values. Either may be NULL. */
+extern LakeRange stored_range(const StoredType *stored, Oid type, const ParquetBytes *min,
+							  const ParquetBytes *max);
+
+/* Appends every stored form of a value, at most two; false when they cannot be listed. */
+extern bool stored_forms(const StoredType *stored, Datum value, ParquetBytes *forms, size_t *count);
+
+#endif

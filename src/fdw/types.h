@@ -1,0 +1,22 @@
+/* The PostgreSQL types that Parquet's types are read as. */
+#ifndef SIEVE_FDW_TYPES_H
+#define SIEVE_FDW_TYPES_H
+
+#include "fdw/cast.h"
+#include "parquet/metadata.h"
+
+typedef struct FieldType
+{
+	SqlType element; /* UNKNOWNOID for Parquet's null type */
+	bool is_array;
+} FieldType;
+
+/* Text for the null type. */
+extern SqlType column_type(const ParquetColumn *column);
+extern FieldType field_type(const ParquetMetadata *metadata, const ParquetField *field);
+/* Widens *type to hold the other's values too; false when no type holds both. */
+extern bool field_type_widen(FieldType *type, FieldType other);
+/* What a table's column of this type is declared as. */
+extern SqlType field_type_declared(FieldType type);
+
+#endif
