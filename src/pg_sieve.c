@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "batch/batch.h"
 #include "parquet/codec/kernels.h"
+#include "fdw/fdw.h"
 #include "filter/filter.h"
 #include "exec/nodes.h"
 #include "heap/scan.h"
@@ -59,6 +60,7 @@ _PG_init(void)
 	shard_init();
 	batch_init();
 	lake_init();
+	fdw_init();
 	MarkGUCPrefixReserved("sieve");
 
 	next_planner_hook = planner_hook;

@@ -145,7 +145,7 @@ make_int96_timestamp(const uint8 *value, Datum *datum)
 }
 
 static Datum
-make_interval(const uint8 *value)
+make_interval_datum(const uint8 *value)
 {
 	Interval *interval = palloc(sizeof(Interval));
 	uint32 parts[3];
@@ -231,7 +231,7 @@ convert(const StoredType *stored, const void *value, Datum *datum)
 			*datum = PointerGetDatum(value);
 			return true;
 		case INTERVALOID:
-			*datum = make_interval(value);
+			*datum = make_interval_datum(value);
 			return true;
 		case JSONBOID:
 			return false;

@@ -6,6 +6,7 @@
 #include "parser/parsetree.h"
 
 #include "base/settings.h"
+#include "fdw/fdw.h"
 #include "heap/brin.h"
 #include "plan/keys.h"
 #include "plan/route.h"
@@ -89,7 +90,7 @@ with_columns(List *keys, List *input_keys, Plan *plan, bool *are_columns)
 bool
 is_parquet_scan(const Plan *plan)
 {
-	return false;
+	return IsA(plan, ForeignScan) && fdw_owns_scan((const ForeignScan *) plan);
 }
 
 static bool
