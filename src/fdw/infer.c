@@ -1,8 +1,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/sysattr.h"
-#include "catalog/heap.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -11,8 +9,8 @@
 #include "base/compat.h"
 #include "fdw/infer.h"
 #include "fdw/options.h"
-#include "fdw/text.h"
 #include "fdw/types.h"
+#include "lake/names.h"
 
 #define PROGRESS_INTERVAL_MS 5000
 
@@ -47,6 +45,12 @@ report_progress(SchemaUnion *schema)
 	schema->last_report = now;
 }
 
+static bool
+names_match(const char *a, const char *b)
+{
+	return name_match(name_to_utf8(a), name_to_utf8(b)) != NAME_DIFFERS;
+}
+
 /* Files mostly agree, so the search starts at the field's own position. */
 static InferredColumn *
 find_column(const SchemaUnion *schema, const char *name, int position, bool is_exact)
@@ -58,7 +62,7 @@ find_column(const SchemaUnion *schema, const char *name, int position, bool is_e
 		InferredColumn *column = list_nth(schema->columns, (position + i) % count);
 
 		if (is_exact ? strcmp(column->name, name) == 0 :
-					   column->last_file != schema->files && pg_strcasecmp(column->name, name) == 0)
+					   column->last_file != schema->files && names_match(column->name, name))
 			return column;
 	}
 	return NULL;
@@ -130,18 +134,18 @@ add_file(void *argument, const char *path, const ParquetMetadata *footer)
 				continue;
 
 			const ParquetField *field = &footer->root.children[i];
-			char *name = name_from_utf8(field->name);
+			char *name = text_from_utf8(bytes_of(field->name));
 			InferredColumn *column = find_column(schema, name, i, true);
 
 			if (column == NULL && pass > 0)
 				column = find_column(schema, name, i, false);
 			if (column != NULL)
 			{
-				widen_column(schema, column, field_type(footer, field));
+				widen_column(schema, column, parquet_field_type(footer, field));
 				matched = bms_add_member(matched, i);
 			}
 			else if (pass > 0)
-				add_column(schema, name, field_type(footer, field));
+				add_column(schema, name, parquet_field_type(footer, field));
 			pfree(name);
 		}
 	}
@@ -156,7 +160,7 @@ count_named(List *columns, const char *name)
 	ListCell *cell;
 
 	foreach (cell, columns)
-		count += pg_strcasecmp(((LakeColumn *) lfirst(cell))->name, name) == 0;
+		count += names_match(((LakeColumn *) lfirst(cell))->name, name);
 	return count;
 }
 
@@ -182,24 +186,12 @@ infer_columns(const LakeOptions *options)
 	return list_concat(columns, described);
 }
 
-static List *
-system_column_names(void)
-{
-	List *names = NIL;
-
-	for (AttrNumber number = -1; number > FirstLowInvalidHeapAttributeNumber; number--)
-		names = lappend(names, pstrdup(NameStr(SystemAttributeDefinition(number)->attname)));
-	return names;
-}
-
 static void
 append_columns(StringInfo command, List *columns, const char *filename_column)
 {
-	List *taken = system_column_names();
+	List *taken = filename_column != NULL ? list_make1(pstrdup(filename_column)) : NIL;
 	ListCell *cell;
 
-	if (filename_column != NULL)
-		taken = lappend(taken, pstrdup(filename_column));
 	foreach (cell, columns)
 	{
 		const LakeColumn *column = lfirst(cell);
@@ -210,7 +202,7 @@ append_columns(StringInfo command, List *columns, const char *filename_column)
 			command, "%s%s %s", foreach_current_index(cell) > 0 ? ", " : "", quote_identifier(name),
 			format_type_extended(column->type, column->typmod,
 								 FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
-		if (pg_strcasecmp(name, column->name) != 0 || count_named(columns, column->name) > 1)
+		if (!names_match(name, column->name) || count_named(columns, column->name) > 1)
 			appendStringInfo(command, " OPTIONS (column_name %s)",
 							 quote_literal_cstr(column->name));
 	}

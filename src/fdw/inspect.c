@@ -91,7 +91,7 @@ list_schema(void *argument, const char *path, const ParquetMetadata *footer)
 	for (int i = 0; i < footer->root.child_count; i++)
 	{
 		const ParquetField *field = &footer->root.children[i];
-		SqlType type = field_type_declared(field_type(footer, field));
+		SqlType type = field_type_declared(parquet_field_type(footer, field));
 
 		for (int leaf = 0; leaf < field->column_count; leaf++)
 		{

@@ -15,8 +15,8 @@
 #include "base/pg_fault.h"
 #include "fdw/converter.h"
 #include "fdw/nested.h"
-#include "fdw/text.h"
 #include "fdw/types.h"
+#include "lake/names.h"
 #include "parquet/assemble.h"
 
 struct NestedReader
@@ -92,7 +92,7 @@ json_cstring(const char *text)
 static JsonbValue
 json_name(const char *utf8)
 {
-	return json_cstring(name_from_utf8(utf8));
+	return json_cstring(text_from_utf8(bytes_of(utf8)));
 }
 
 static JsonbValue
@@ -236,7 +236,7 @@ push_added_fields(Builder *builder, const LakeNestedField *evolved)
 {
 	for (int i = 0; evolved != NULL && i < evolved->added_count; i++)
 	{
-		char *json = name_from_utf8(evolved->added_json[i]);
+		char *json = text_from_utf8(bytes_of(evolved->added_json[i]));
 		JsonbValue value =
 			json_document(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json))));
 
@@ -299,7 +299,7 @@ NestedReader *
 nested_reader_create(const ParquetMetadata *metadata, const ParquetField *field, SqlType declared)
 {
 	NestedReader *reader = palloc0(sizeof(NestedReader));
-	FieldType type = field_type(metadata, field);
+	FieldType type = parquet_field_type(metadata, field);
 	Oid declared_base = getBaseType(declared.oid);
 	Oid wanted_element = type.is_array ? get_element_type(declared_base) : InvalidOid;
 	SqlType built = {JSONBOID, -1};

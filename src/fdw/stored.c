@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/int.h"
-#include "port/pg_bswap.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/float.h"
@@ -87,10 +87,14 @@ make_varlena(const void *bytes, size_t length)
 static Datum
 make_text(ParquetBytes bytes)
 {
-	int length = (int) bytes.length;
-	const char *converted = text_from_utf8((const char *) bytes.data, &length);
+	const char *utf8 = (const char *) bytes.data;
 
-	return make_varlena(converted, length);
+	pg_verify_mbstr(PG_UTF8, utf8, (int) bytes.length, false);
+
+	const char *converted =
+		text_needs_no_conversion() ? utf8 : pg_any_to_server(utf8, (int) bytes.length, PG_UTF8);
+
+	return make_varlena(converted, converted == utf8 ? bytes.length : strlen(converted));
 }
 
 static float

@@ -45,29 +45,6 @@ text_is_valid(const uint8 *bytes, size_t length)
 		   pg_verify_mbstr(PG_UTF8, (const char *) bytes, (int) length, true);
 }
 
-const char *
-text_from_utf8(const char *bytes, int *length)
-{
-	pg_verify_mbstr(PG_UTF8, bytes, *length, false);
-	if (text_needs_no_conversion())
-		return bytes;
-
-	const char *converted = pg_any_to_server(bytes, *length, PG_UTF8);
-
-	if (converted != bytes)
-		*length = (int) strlen(converted);
-	return converted;
-}
-
-char *
-name_from_utf8(const char *name)
-{
-	int length = (int) strlen(name);
-	const char *converted = text_from_utf8(name, &length);
-
-	return pnstrdup(converted, length);
-}
-
 char *
 printable_name(const char *name)
 {

@@ -8,10 +8,6 @@
 extern bool text_needs_no_conversion(void);
 /* Is this UTF-8 with no zero byte? */
 extern bool text_is_valid(const uint8 *bytes, size_t length);
-/* Validates UTF-8 and returns it in the database's encoding, not always terminated. */
-extern const char *text_from_utf8(const char *bytes, int *length);
-/* Likewise for a name. */
-extern char *name_from_utf8(const char *name);
 /* A name that is only shown, with '?' for each byte beyond ASCII unless it is valid as it is. */
 extern char *printable_name(const char *name);
 

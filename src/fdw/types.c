@@ -66,7 +66,7 @@ column_type(const ParquetColumn *column)
 }
 
 FieldType
-field_type(const ParquetMetadata *metadata, const ParquetField *field)
+parquet_field_type(const ParquetMetadata *metadata, const ParquetField *field)
 {
 	const ParquetField *element = field->shape == PARQUET_LIST ? &field->children[0] : field;
 

@@ -13,7 +13,7 @@ typedef struct FieldType
 
 /* Text for the null type. */
 extern SqlType column_type(const ParquetColumn *column);
-extern FieldType field_type(const ParquetMetadata *metadata, const ParquetField *field);
+extern FieldType parquet_field_type(const ParquetMetadata *metadata, const ParquetField *field);
 /* Widens *type to hold the other's values too; false when no type holds both. */
 extern bool field_type_widen(FieldType *type, FieldType other);
 /* What a table's column of this type is declared as. */
