@@ -7,6 +7,7 @@
 /* A window spans a whole row group as DuckDB writes them, unless its pages would take too much. */
 #define WINDOW_ROWS (128 << 10)
 #define WINDOW_BYTES (32 << 20)
+#define PAGE_OVERHEAD (8 << 10) /* the buffers of even the smallest page */
 #define BATCH_BYTES (4 << 20)
 
 /* Chunks without an offset index are read in pieces, which all columns together keep small. */
@@ -280,6 +281,15 @@ check_page_index(Group *group)
 	return true;
 }
 
+static uint64_t
+known_pages(const ChunkReader *reader)
+{
+	int32_t listed = reader->chunk->data_pages;
+
+	return larger(larger(reader->location_count, reader->pages_found),
+				  listed > 0 ? (uint64_t) listed : 1);
+}
+
 static int64_t
 rows_within(double bytes, double bytes_per_row, int64_t most)
 {
@@ -298,7 +308,8 @@ choose_sizes(Group *group)
 	{
 		const ParquetChunk *chunk = column->reader.chunk;
 
-		page_bytes += (double) chunk->pages.length + (double) chunk->uncompressed_size;
+		page_bytes += (double) chunk->pages.length + (double) chunk->uncompressed_size +
+					  (double) known_pages(&column->reader) * PAGE_OVERHEAD;
 		vector_bytes += (double) chunk->value_count * column->reader.column->width;
 		count++;
 	}
@@ -436,13 +447,6 @@ void
 group_count_skipped_pages(const Group *group)
 {
 	for (const GroupColumn *column = group->columns; column != NULL; column = column->next)
-	{
-		const ChunkReader *reader = &column->reader;
-		int32_t listed = reader->chunk->data_pages;
-		uint64_t known = larger(larger(reader->location_count, reader->pages_found),
-								listed > 0 ? (uint64_t) listed : 1);
-
 		group->workspace->options.counters->pages_skipped +=
-			(int64_t) (known - reader->pages_opened);
-	}
+			(int64_t) (known_pages(&column->reader) - column->reader.pages_opened);
 }
