@@ -106,10 +106,10 @@ fuzz_seeds(void)
 		column->has_checksums = false;
 		column->codec = i % 3 == 0 ? column->codec : CODEC_UNCOMPRESSED;
 		sample_write(&sample);
-		put_bytes(&input,
-				  &(PageSetting){column->physical, column->shape, column->shape == SAMPLE_LIST,
-								 column->codec, SAMPLE_FIXED_WIDTH - 1, i % 2 * random_below(40)},
-				  sizeof(PageSetting));
+		put_raw(&input,
+				&(PageSetting){column->physical, column->shape, column->shape == SAMPLE_LIST,
+							   column->codec, SAMPLE_FIXED_WIDTH - 1, i % 2 * random_below(40)},
+				sizeof(PageSetting));
 		sample_put_page(&input, column, column->entries, column->row_starts[sample.row_count],
 						i % 5 == 0 ? dictionary : NULL, DICTIONARY_SIZE);
 		fuzz_add_seed(input.data, input.size);

@@ -107,7 +107,7 @@ put_row(Output *entries, const SampleColumn *column, size_t row)
 	size_t length = is_list ? random_below(one_in(100) ? 200 : 4) : 1;
 
 	if (length == 0)
-		put_bytes(entries, &(SampleEntry){.definition = one_in(2)}, sizeof(SampleEntry));
+		put_raw(entries, &(SampleEntry){.definition = one_in(2)}, sizeof(SampleEntry));
 	for (size_t i = 0; i < length; i++)
 	{
 		SampleEntry entry = {column->least + column->step * (int64_t) row +
@@ -116,7 +116,7 @@ put_row(Output *entries, const SampleColumn *column, size_t row)
 
 		if (column->shape != SAMPLE_REQUIRED && random_below(100) < column->null_percent)
 			entry.definition--;
-		put_bytes(entries, &entry, sizeof(entry));
+		put_raw(entries, &entry, sizeof(entry));
 	}
 }
 
@@ -172,7 +172,7 @@ cut_pages(WrittenChunk *chunk)
 		page.bounds = find_bounds(column, chunk->entries + done, end - done);
 		for (; done < end; done++)
 			row += chunk->entries[done].repetition == 0;
-		put_bytes(&pages, &page, sizeof(page));
+		put_raw(&pages, &page, sizeof(page));
 	}
 	chunk->pages = (WrittenPage *) pages.data;
 	chunk->page_count = pages.size / sizeof(WrittenPage);
@@ -261,7 +261,7 @@ put_bloom_filter(Output *file, const WrittenChunk *chunk)
 	for (int id = 2; id <= 4; id++)
 		put_union(file, id, 1);
 	end_struct(file);
-	put_bytes(file, words, blocks * sizeof(salts));
+	put_raw(file, words, blocks * sizeof(salts));
 	free(words);
 }
 
@@ -457,7 +457,7 @@ sample_write(Sample *sample)
 
 	for (int i = 0; i < sample->column_count; i++)
 		make_entries(&sample->columns[i], sample->row_count);
-	put_bytes(&sample->file, "PAR1", MAGIC_BYTES);
+	put_raw(&sample->file, "PAR1", MAGIC_BYTES);
 	begin_struct(&footer, 0);
 	put_i32(&footer, 1, 1);
 	put_schema(&footer, sample);
@@ -486,8 +486,8 @@ sample_write(Sample *sample)
 void
 put_trailer(Output *file, size_t footer_start)
 {
-	put_bytes(file, &(uint32_t){(uint32_t) (file->size - footer_start)}, sizeof(uint32_t));
-	put_bytes(file, "PAR1", MAGIC_BYTES);
+	put_raw(file, &(uint32_t){(uint32_t) (file->size - footer_start)}, sizeof(uint32_t));
+	put_raw(file, "PAR1", MAGIC_BYTES);
 }
 
 void

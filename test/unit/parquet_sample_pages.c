@@ -66,7 +66,7 @@ put_hybrid(Output *output, const int64_t *values, size_t count, unsigned width)
 		if (run >= 8 || random_below(4) == 0)
 		{
 			put_varint(output, run << 1);
-			put_bytes(output, &values[done], (width + 7) / 8);
+			put_raw(output, &values[done], (width + 7) / 8);
 			continue;
 		}
 		run = 8 * (1 + random_below(smaller((count - done + 7) / 8, 70)));
@@ -78,7 +78,7 @@ put_hybrid(Output *output, const int64_t *values, size_t count, unsigned width)
 static void
 put_with_length(Output *output, Output *part)
 {
-	put_bytes(output, &(uint32_t){(uint32_t) part->size}, 4);
+	put_raw(output, &(uint32_t){(uint32_t) part->size}, 4);
 	put_output(output, part);
 }
 
@@ -144,7 +144,7 @@ put_delta_strings(Output *output, const SampleColumn *column, const int64_t *num
 			   value[prefixes[i]] == previous[prefixes[i]])
 			prefixes[i]++;
 		lengths[i] = size - prefixes[i];
-		put_bytes(&suffixes, value + prefixes[i], (size_t) lengths[i]);
+		put_raw(&suffixes, value + prefixes[i], (size_t) lengths[i]);
 		memcpy(previous, value, (size_t) size);
 		previous_size = size;
 	}
@@ -167,8 +167,8 @@ put_plain(Output *output, const SampleColumn *column, const int64_t *numbers, si
 		uint32_t size = (uint32_t) sample_value(column, numbers[i], value);
 
 		if (column->physical == PARQUET_BYTE_ARRAY)
-			put_bytes(output, &size, sizeof(size));
-		put_bytes(output, value, size);
+			put_raw(output, &size, sizeof(size));
+		put_raw(output, value, size);
 	}
 }
 
@@ -258,7 +258,7 @@ compress_body(Codec codec, Output *body, size_t kept)
 	else
 		size = ZSTD_compress(compressed, size, body->data + kept, input_size, 1);
 	body->size = kept;
-	put_bytes(body, compressed, size);
+	put_raw(body, compressed, size);
 	free(compressed);
 }
 
@@ -269,7 +269,7 @@ begin_page_header(Output *file, const SampleColumn *column, PageType type, Codec
 	begin_struct(file, 0);
 	put_i32(file, 1, type);
 	put_i32(file, 2, (int64_t) body->size);
-	put_bytes(body, NULL, 0);
+	put_raw(body, NULL, 0);
 	if (codec != CODEC_UNCOMPRESSED)
 		compress_body(codec, body, level_size);
 	put_i32(file, 3, (int64_t) body->size);

@@ -36,7 +36,7 @@ file_of_schema(const char *words, int extra_field)
 
 	for (const char *space = words; (space = strchr(space + 1, ' ')) != NULL;)
 		count++;
-	put_bytes(&file, "PAR1", MAGIC_BYTES);
+	put_raw(&file, "PAR1", MAGIC_BYTES);
 	begin_struct(&file, 0);
 	put_list(&file, 2, THRIFT_STRUCT, count);
 	for (const char *word = words; count-- > 0; word += strcspn(word, " ") + 1)
@@ -76,7 +76,7 @@ describe(const ParquetField *field, Output *text)
 	static const char *const brackets[] = {"", "()", "[]", "{}"};
 
 	if (field->shape == PARQUET_PRIMITIVE)
-		put_bytes(text, field->name, strlen(field->name));
+		put_raw(text, field->name, strlen(field->name));
 	for (int i = 0; i < field->child_count; i++)
 	{
 		put_byte(text, i == 0 ? brackets[field->shape][0] : ',');
@@ -181,10 +181,10 @@ repeated_schema(const char *root, const char *word, int count)
 	Output words = {0};
 	Output file;
 
-	put_bytes(&words, root, strlen(root));
+	put_raw(&words, root, strlen(root));
 	for (int i = 0; i < count; i++)
-		put_bytes(&words, word, strlen(word));
-	put_bytes(&words, " !x", sizeof(" !x"));
+		put_raw(&words, word, strlen(word));
+	put_raw(&words, " !x", sizeof(" !x"));
 	file = file_of_schema((char *) words.data, 0);
 	free(words.data);
 	return file;
@@ -216,7 +216,7 @@ file_of_text(const char *text, size_t size)
 {
 	Output file = {0};
 
-	put_bytes(&file, text, size);
+	put_raw(&file, text, size);
 	return file;
 }
 

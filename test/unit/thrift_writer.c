@@ -4,7 +4,7 @@
 #include "thrift_writer.h"
 
 void
-put_bytes(Output *output, const void *bytes, size_t size)
+put_raw(Output *output, const void *bytes, size_t size)
 {
 	if (output->data == NULL || output->size + size > output->capacity)
 	{
@@ -22,7 +22,7 @@ put_bytes(Output *output, const void *bytes, size_t size)
 void
 put_byte(Output *output, unsigned byte)
 {
-	put_bytes(output, &(uint8_t){(uint8_t) byte}, 1);
+	put_raw(output, &(uint8_t){(uint8_t) byte}, 1);
 }
 
 void
@@ -43,13 +43,13 @@ void
 put_string(Output *output, const void *bytes, size_t size)
 {
 	put_varint(output, size);
-	put_bytes(output, bytes, size);
+	put_raw(output, bytes, size);
 }
 
 void
 put_output(Output *output, Output *other)
 {
-	put_bytes(output, other->data, other->size);
+	put_raw(output, other->data, other->size);
 	free(other->data);
 	*other = (Output){0};
 }

@@ -14,7 +14,7 @@ typedef struct Output
 	int last_ids[8]; /* of the fields of the structs that are open */
 } Output;
 
-extern void put_bytes(Output *output, const void *bytes, size_t size);
+extern void put_raw(Output *output, const void *bytes, size_t size);
 extern void put_byte(Output *output, unsigned byte);
 extern void put_varint(Output *output, uint64_t value);
 extern void put_zigzag(Output *output, int64_t value);
