@@ -1,0 +1,140 @@
+-- Which joins make filters, and where the filters may go. Every answer is compared with stock's.
+CREATE SCHEMA joins;
+SET search_path = joins;
+SET sieve.force = on;
+SET sieve.batches = off;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SET max_parallel_workers_per_gather = 0;
+SET join_collapse_limit = 1;
+
+CREATE TABLE fact AS
+SELECT i AS id, nullif(i * 31 % 400, 7) AS k, i % 17 AS g, i % 5 AS divisor
+FROM generate_series(1, 6000) i;
+CREATE TABLE middle AS SELECT i * 2 AS k, nullif(i * 7 % 400, 21) AS x FROM generate_series(0, 199) i;
+CREATE TABLE dim (k int, n int);
+INSERT INTO dim VALUES (10, 1), (10, 2), (50, 3), (77, 4), (398, 5), (NULL, 6), (-1, 7);
+ANALYZE fact, middle, dim;
+
+-- The tables whose own scans removed rows.
+CREATE FUNCTION thinned(query text) RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(DISTINCT coalesce(node ->> 'Relation Name', '(rows)'), ' ')
+    FROM test.nodes(query) AS node WHERE (node ->> 'Rows Removed by Runtime Filter')::int > 0
+$$;
+CREATE FUNCTION try(query text, OUT same boolean, OUT thinned text) LANGUAGE sql AS $$
+    SELECT test.same(query), thinned(query)
+$$;
+
+-- Join types
+SELECT name, result.* FROM (VALUES
+ ('inner', 'SELECT * FROM fact JOIN dim USING (k)'),
+ ('semi', 'SELECT * FROM fact WHERE k IN (SELECT k FROM dim)'),
+ ('right', 'SELECT * FROM fact RIGHT JOIN dim USING (k)'),
+ ('left', 'SELECT * FROM fact LEFT JOIN dim USING (k)'),
+ ('full', 'SELECT * FROM fact FULL JOIN dim USING (k)'),
+ ('anti', 'SELECT * FROM fact f WHERE NOT EXISTS (SELECT FROM dim WHERE k = f.k)'),
+ ('not in', 'SELECT * FROM fact WHERE k NOT IN (SELECT k FROM dim WHERE k > 0)'),
+ ('two keys', 'SELECT * FROM fact f JOIN dim d ON f.k = d.k AND f.g = d.n'),
+ ('expression', 'SELECT * FROM fact f JOIN dim d ON f.k + 1 = d.k')
+) AS cases (name, query), try(query) AS result;
+
+-- Routes
+SELECT name, result.* FROM (VALUES
+ ('lower join', 'SELECT * FROM fact f JOIN middle m ON f.g = m.k JOIN dim d ON f.k = d.k'),
+ ('lower build side', 'SELECT * FROM fact f JOIN middle m ON f.k = m.k JOIN dim d ON m.x = d.k'),
+ ('equal column', 'SELECT * FROM fact f JOIN middle m USING (k) JOIN dim d USING (k)'),
+ ('preserved side', 'SELECT * FROM (SELECT f.*, x FROM fact f LEFT JOIN middle m ON f.g = m.k OFFSET 0) s
+                     JOIN dim USING (k)'),
+ ('nullable side', 'SELECT * FROM fact f LEFT JOIN middle m USING (k) JOIN dim d ON coalesce(m.x, -1) = d.k'),
+ ('union all', 'SELECT * FROM (SELECT k FROM fact UNION ALL SELECT x FROM middle) s JOIN dim USING (k)'),
+ ('sort', 'SELECT * FROM (SELECT * FROM fact ORDER BY g) s JOIN dim USING (k)'),
+ ('aggregate', 'SELECT * FROM (SELECT k, sum(id) FROM fact GROUP BY k) s JOIN dim USING (k)'),
+ ('grouping sets', 'SELECT * FROM (SELECT k, g, sum(id) FROM fact GROUP BY k, ROLLUP (g)) s JOIN dim USING (k)'),
+ ('window', 'SELECT * FROM (SELECT k, sum(id) OVER (PARTITION BY k) FROM fact) s JOIN dim USING (k)'),
+ ('distinct', 'SELECT * FROM (SELECT DISTINCT k, g FROM fact) s JOIN dim USING (k)')
+) AS cases (name, query), try(query) AS result;
+
+-- Barriers
+SELECT name, result.* FROM (VALUES
+ ('limit', 'SELECT * FROM (SELECT * FROM fact ORDER BY -id LIMIT 900) s JOIN dim USING (k)'),
+ ('distinct on', 'SELECT * FROM (SELECT DISTINCT ON (id / 9) * FROM fact ORDER BY id / 9, id) s
+                  JOIN dim USING (k)'),
+ ('other window', 'SELECT * FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY id) FROM fact) s
+                   JOIN dim USING (k)'),
+ ('rollup', 'SELECT * FROM (SELECT k, sum(id) FROM fact GROUP BY ROLLUP (k)) s
+             JOIN dim d ON coalesce(s.k, -1) = d.k'),
+ ('aggregate result', 'SELECT * FROM (SELECT min(k) AS k FROM fact GROUP BY id / 3) s JOIN dim USING (k)'),
+ ('shared CTE', 'WITH c AS MATERIALIZED (SELECT * FROM fact)
+                 SELECT id FROM c JOIN dim USING (k) UNION ALL SELECT count(*) FROM c')
+) AS cases (name, query), try(query) AS result;
+
+-- Rescans: nothing may keep rows that an earlier filter chose.
+SELECT name, result.* FROM (VALUES
+ ('scan', 'SELECT (SELECT sum(id) FROM fact JOIN dim d USING (k) WHERE d.n = o.n) FROM dim o'),
+ ('hashed aggregate', 'SELECT (SELECT sum(c) FROM (SELECT k, count(*) AS c FROM fact GROUP BY k) s
+                               JOIN dim d USING (k) WHERE d.n = o.n) FROM dim o'),
+ ('lower hash', 'SELECT (SELECT sum(id) FROM fact f JOIN middle m ON f.k = m.k JOIN dim d ON m.x = d.k
+                         WHERE d.n = o.n) FROM dim o'),
+ ('kept hash table', 'SELECT (SELECT sum(id) FROM fact f JOIN dim USING (k) WHERE f.g <> o.n) FROM dim o')
+) AS cases (name, query), try(query) AS result;
+
+-- Merge joins
+SET enable_hashjoin = off;
+SET enable_mergejoin = on;
+SELECT name, result.* FROM (VALUES
+ ('inner', 'SELECT * FROM fact JOIN dim USING (k)'),
+ ('small side preserved', 'SELECT * FROM dim LEFT JOIN fact USING (k)'),
+ ('full', 'SELECT * FROM fact FULL JOIN dim USING (k)'),
+ ('semi', 'SELECT * FROM fact f WHERE EXISTS (SELECT FROM dim d WHERE d.k = f.k AND d.n < f.g)'),
+ ('rescan', 'SELECT (SELECT sum(id) FROM fact JOIN dim d USING (k) WHERE d.n = o.n) FROM dim o')
+) AS cases (name, query), try(query) AS result;
+RESET enable_hashjoin;
+SET enable_mergejoin = off;
+
+-- Other scans get a row filter.
+CREATE INDEX ON fact (id);
+SET enable_seqscan = off;
+SELECT * FROM try('SELECT * FROM fact JOIN dim USING (k) WHERE id > 100');
+RESET enable_seqscan;
+DROP INDEX fact_id_idx;
+SELECT * FROM try('SELECT * FROM generate_series(1, 900) k JOIN dim USING (k)');
+
+-- No error that stock would not raise
+SELECT name, result.* FROM (VALUES
+ ('after the condition', 'SELECT * FROM fact f JOIN dim d ON 50 / f.divisor = d.k WHERE f.divisor > 0'),
+ ('after a lower join', 'SELECT * FROM (SELECT * FROM fact f WHERE NOT EXISTS
+                                        (SELECT FROM middle m WHERE m.k = f.divisor) OFFSET 0) s
+                         JOIN dim d ON 50 / s.divisor = d.k'),
+ ('empty probe side', 'SELECT * FROM (SELECT k FROM fact WHERE id + 0 < 0 UNION ALL
+                                      SELECT k FROM fact WHERE g + 0 < 0) s
+                       JOIN dim d ON s.k = 10 / (d.n - 3) AND d.n + 0 = 3')
+) AS cases (name, query), try(query) AS result;
+
+-- An empty side spares the other.
+SELECT node ->> 'Relation Name' AS "table", node ->> 'Actual Loops' AS loops
+FROM test.nodes('SELECT * FROM fact JOIN dim USING (k) WHERE id + 0 < 0') AS node
+WHERE node ? 'Relation Name';
+SELECT test.total('SELECT * FROM fact RIGHT JOIN (SELECT * FROM dim WHERE n + 0 < 0 OFFSET 0) d USING (k)',
+                  'Rows Removed by Runtime Filter') AS rows_read;
+
+-- Volatile calls are neither skipped nor repeated.
+CREATE SEQUENCE calls;
+SELECT count(*) FROM (SELECT k, nextval('calls') FROM (SELECT * FROM fact ORDER BY id) f) s JOIN dim USING (k);
+SELECT currval('calls');
+
+-- Statements that can recheck a row are left alone; INSERT cannot.
+SELECT name, test.removed(query) > 0 AS filtered FROM (VALUES
+ ('update', 'UPDATE fact SET g = g FROM dim WHERE fact.k = dim.k'),
+ ('row locks', 'SELECT * FROM fact JOIN dim USING (k) FOR SHARE OF fact'),
+ ('insert', 'INSERT INTO middle SELECT k, id FROM fact JOIN dim USING (k)')
+) AS cases (name, query);
+
+-- A cached plan follows the setting.
+PREPARE cached AS SELECT count(*) FROM fact JOIN dim USING (k);
+SELECT test.removed('EXECUTE cached') > 0 AS filtered;
+SET sieve.enabled = off;
+SELECT test.removed('EXECUTE cached') > 0 AS filtered;
+RESET sieve.enabled;
+
+SET client_min_messages = warning;
+DROP SCHEMA joins CASCADE;

@@ -1,0 +1,70 @@
+-- Filters that are built by, or used in, several processes.
+CREATE SCHEMA parallel_joins;
+SET search_path = parallel_joins;
+SET sieve.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET max_parallel_workers_per_gather = 2;
+
+CREATE TABLE fact AS SELECT i AS id, i % 1000 AS k, 'k' || i % 1000 AS name FROM generate_series(1, 30000) i;
+CREATE TABLE dim WITH (fillfactor = 10, parallel_workers = 2) AS
+SELECT i * 16 AS k, 'k' || i * 16 AS name, repeat('x', 500) AS padding FROM generate_series(1, 60) i;
+CREATE TEMP TABLE private AS SELECT * FROM (VALUES (3, 1), (500, 2), (999, 3)) v (k, n);
+ANALYZE fact, dim, private;
+
+-- Slow enough that every process gets some of the build side.
+CREATE FUNCTION slowly(int) RETURNS bool LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1
+AS $$ BEGIN PERFORM pg_sleep(0.01); RETURN true; END $$;
+CREATE FUNCTION merged_from(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    most int := 0;
+BEGIN
+    -- On a busy machine the workers may come too late to build.
+    FOR attempt IN 1 .. 10 LOOP
+        SELECT max((node -> 'Runtime Filters' -> 0 ->> 'Merged From')::int) INTO most
+        FROM test.nodes(query) AS node;
+        EXIT WHEN most > 1;
+    END LOOP;
+    RETURN most;
+END $$;
+
+SELECT merged_from('SELECT count(*) FROM fact JOIN dim USING (k) WHERE slowly(dim.k)') > 1 AS merged;
+SELECT test.same('SELECT id FROM fact JOIN dim USING (name) WHERE slowly(dim.k)');
+
+-- Counters are totals over the processes.
+SET parallel_leader_participation = off;
+SELECT sieve.stats_reset();
+SELECT test.removed('SELECT count(*) FROM fact JOIN dim USING (k)');
+SELECT filters_built, rows_removed FROM sieve.stats();
+SELECT bool_and(process ->> 'Process' LIKE 'Worker %' AND process ->> 'Status' = 'applied') AS per_worker
+FROM jsonb_path_query(test.plan('SELECT count(*) FROM fact JOIN dim USING (k)', 'ANALYZE, VERBOSE'),
+                      'strict $.**.Processes[*]') AS process;
+
+-- A filter of the leader's goes to the workers, anew in each loop.
+SELECT test.removed('SELECT id FROM (SELECT * FROM fact OFFSET 0) f JOIN private USING (k)');
+SELECT * FROM test.check('SELECT s.* FROM private o, LATERAL
+    (SELECT id FROM (SELECT * FROM fact OFFSET 0) f JOIN private p USING (k) WHERE p.n = o.n OFFSET 0) s');
+RESET parallel_leader_participation;
+
+-- A shared hash table is built again when its Gather is rescanned.
+SET enable_material = off;
+SELECT * FROM test.check('SELECT * FROM private o
+    LEFT JOIN (SELECT count(*) AS c FROM fact JOIN dim USING (k)) s ON s.c > o.n');
+RESET enable_material;
+
+SET enable_parallel_hash = off;
+SELECT * FROM test.check('SELECT id FROM fact JOIN dim USING (k)');
+RESET enable_parallel_hash;
+SET max_parallel_workers = 0;
+SELECT * FROM test.check('SELECT id FROM fact JOIN dim USING (k)');
+RESET max_parallel_workers;
+
+-- The keys of every batch of a join that spills are in the filter.
+SET work_mem = '64kB';
+SELECT * FROM test.check('SELECT a.id, b.name FROM fact a JOIN fact b ON a.id = b.id * 3');
+
+SET client_min_messages = warning;
+DROP SCHEMA parallel_joins CASCADE;
