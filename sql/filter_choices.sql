@@ -55,7 +55,8 @@ RESET sieve.debug;
 
 -- Both ends of a filter are shown, in every format.
 \set query 'SELECT count(*) FROM fact JOIN dim USING (k) WHERE n = 5'
-SELECT node ->> 'Custom Plan Provider' AS node, (node -> 'Runtime Filters' -> 0) - 'Size' AS filter
+SELECT node ->> 'Custom Plan Provider' AS node,
+       (node -> 'Runtime Filters' -> 0) - '{Size,Rows Tested,Rows Removed}'::text[] AS filter
 FROM test.nodes(:'query') AS node WHERE node ? 'Runtime Filters';
 CREATE FUNCTION explained(options text, query text) RETURNS SETOF text LANGUAGE plpgsql
 AS $$ BEGIN RETURN QUERY EXECUTE format('EXPLAIN (%s) %s', options, query); END $$;

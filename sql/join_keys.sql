@@ -6,11 +6,12 @@ SET enable_mergejoin = off;
 SET enable_nestloop = off;
 SET max_parallel_workers_per_gather = 0;
 
-CREATE FUNCTION same_last_digit(int, int) RETURNS bool LANGUAGE sql IMMUTABLE STRICT
+CREATE FUNCTION same_last_digit(int, int) RETURNS bool LANGUAGE sql IMMUTABLE STRICT COST 1
 AS 'SELECT $1 % 10 = $2 % 10 LIMIT 1';
 CREATE FUNCTION hash_last_digit(int) RETURNS int LANGUAGE sql IMMUTABLE STRICT
 AS 'SELECT hashint4($1 % 10)';
-CREATE OPERATOR %= (LEFTARG = int, RIGHTARG = int, FUNCTION = same_last_digit, COMMUTATOR = %=, HASHES);
+CREATE OPERATOR %= (LEFTARG = int, RIGHTARG = int, FUNCTION = same_last_digit, COMMUTATOR = %=,
+                    HASHES, JOIN = eqjoinsel);
 CREATE OPERATOR CLASS last_digit FOR TYPE int USING hash AS OPERATOR 1 %=, FUNCTION 1 hash_last_digit(int);
 
 -- Joins 2000 values of an expression over i, and the special ones, with the build values.

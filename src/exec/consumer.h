@@ -24,6 +24,8 @@ typedef struct Probe
 	const ProbeSpec *spec;
 	RuntimeFilter *source; /* NULL for a sieve.filter value */
 	ExprState *value;
+	MemoryContext value_context;
+	bool value_is_current;
 	RowKeys row;
 	bool ready;
 
@@ -44,7 +46,6 @@ typedef struct Consumer
 	ScanState *scan;
 	const ScanSpec *spec;
 	QueryState *query;
-	MemoryContext value_context;
 
 	Probe *probes;
 	int probe_count;

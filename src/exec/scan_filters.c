@@ -8,6 +8,7 @@
 #include "exec/partitions.h"
 #include "exec/stats.h"
 #include "exec/top.h"
+#include "value/filter_value.h"
 
 #define TRIAL_ROWS ((int64) 4096)
 #define SHORTEST_REST (8 * TRIAL_ROWS)
@@ -87,10 +88,43 @@ scan_filters_create(ScanState *scan, List *spec)
 	return &consumer->filters;
 }
 
+/* A NULL filter makes might_contain() NULL for every row, so it counts as an empty one. */
+static const KeySet *
+open_value(Probe *probe)
+{
+	PlanState *state = &probe->consumer->scan->ps;
+	const KeyCodec *codec = probe->row.codecs;
+	MemoryContext caller;
+	const KeySet *set;
+	bool is_null;
+	Datum value;
+
+	if (probe->value_context == NULL)
+		probe->value_context = AllocSetContextCreate(state->state->es_query_cxt, "pg_sieve filter",
+													 ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(probe->value_context);
+	caller = MemoryContextSwitchTo(probe->value_context);
+	value = ExecEvalExpr(probe->value, state->ps_ExprContext, &is_null);
+	if (is_null)
+	{
+		Size size;
+		void *image = key_set_builder_finish(key_set_builder_create(codec, BLCKSZ, false), &size);
+
+		set = key_set_open(image, size);
+	}
+	else
+		set = filter_value_open(datumCopy(value, false, -1), codec);
+	MemoryContextSwitchTo(caller);
+	probe->value_is_current = true;
+	return set;
+}
+
 static const KeySet *
 fetch_set(Probe *probe)
 {
-	return runtime_filter_fetch(probe->source);
+	if (probe->source != NULL)
+		return runtime_filter_fetch(probe->source);
+	return probe->value_is_current ? probe->filter.set : open_value(probe);
 }
 
 static bool
@@ -311,7 +345,10 @@ scan_filters_rescan(ScanFilters *filters)
 	Consumer *consumer = (Consumer *) filters;
 
 	for (int i = 0; i < consumer->probe_count; i++)
+	{
 		consumer->probes[i].ready = false;
+		consumer->probes[i].value_is_current &= consumer->scan->ps.chgParam == NULL;
+	}
 	consumer->pending_count = consumer->probe_count;
 	consumer->by_row_count = 0;
 	filters->ready_count = 0;

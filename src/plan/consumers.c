@@ -130,7 +130,11 @@ consume_in_scan(const Route *route, Plan *scan, List *input_keys)
 
 	spec = placement_scan_spec(placement, scan, &placement_decide(placement, scan)->scan);
 	consider_brin(placement, scan, spec, add_probe(route, spec, keys, !are_columns));
-	route->filter->keep_values |= OidIsValid(spec->brin_index);
+	if (OidIsValid(spec->brin_index))
+	{
+		route->filter->keep_values = true;
+		route->producer->spec.builds_first |= route->producer->may_build_first;
+	}
 	return COVERS_ALL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/settings.h"
 #include "heap/conditions.h"
+#include "plan/filter_values.h"
 #include "plan/hazards.h"
 #include "plan/producers.h"
 #include "plan/top.h"
@@ -13,6 +14,7 @@ typedef struct Visit
 {
 	Placement *placement;
 	bool in_loop;
+	bool scrolls; /* the plan may be run backward, which SieveScan cannot be */
 	bool beneath_producer;
 } Visit;
 
@@ -44,6 +46,9 @@ visit_node(Visit visit, Plan *plan)
 		/* Even an empty spec lets the leader and the workers hear from each other. */
 		placement_scan_spec(visit.placement, plan, &placement_decide(visit.placement, plan)->scan);
 
+	if (sieve_enabled && !visit.scrolls && (IsA(plan, SeqScan) || IsA(plan, ForeignScan)))
+		place_filter_values(visit.placement, plan);
+
 	foreach (cell, children)
 	{
 		Visit below = visit;
@@ -60,7 +65,8 @@ plan_place_filters(PlanEditor *editor, int cursor_options)
 	Placement placement = {.editor = editor};
 	ListCell *cell;
 
-	visit_node((Visit){.placement = &placement}, editor->statement->planTree);
+	visit_node((Visit){.placement = &placement, .scrolls = cursor_options & CURSOR_OPT_SCROLL},
+			   editor->statement->planTree);
 	foreach (cell, editor->statement->subplans)
 	{
 		Plan *subplan = lfirst(cell);
