@@ -154,6 +154,22 @@ row_qualifies(SieveScanState *scan, int row)
 	return scan->consumer->by_row_count == 0 || consumer_passes_row(scan->consumer, context);
 }
 
+/* A hash join reads one row before it builds, so its filter comes in the middle of a page. */
+static void
+catch_up_with_filters(SieveScanState *scan)
+{
+	ScanFilters *filters = &scan->consumer->filters;
+	uint64 unread[PAGE_MATCH_WORDS] = {0};
+
+	if ((scan_filters_refresh(filters) & FILTERS_CHANGED) == 0)
+		return;
+	for (int row = scan->next_row; row < scan->page->count; row++)
+		unread[row / 64] |= (uint64) 1 << (row % 64);
+	page_rows_keep(scan->page, unread);
+	scan->next_row = 0;
+	thin_page(scan);
+}
+
 static TupleTableSlot *
 scan_next(PlanState *state)
 {
@@ -161,6 +177,8 @@ scan_next(PlanState *state)
 	ExprContext *context = state->ps_ExprContext;
 	TupleTableSlot *slot = scan->node.ss.ss_ScanTupleSlot;
 
+	if (unlikely(scan->consumer->pending_count > 0) && scan->next_row < scan->page->count)
+		catch_up_with_filters(scan);
 	for (;;)
 	{
 		CHECK_FOR_INTERRUPTS();
