@@ -45,6 +45,7 @@ SETTINGS: dict[str, tuple[float, list[Any]]] = {
     "jit_above_cost": (0.002, [0]),
 }
 TIMED_OUT = "57014"
+DATA_ERROR = "22"
 ALWAYS = {"jit_above_cost": -1, "plan_cache_mode": "force_generic_plan"}
 
 # The rows of each statement, or an error.
@@ -130,6 +131,10 @@ class Trial:
                 return
             if str(actual).startswith(TIMED_OUT):
                 actual = case.outcome(session, "on", seconds=120)
+            if case != serial and str(actual).startswith(DATA_ERROR):
+                # Which rows stock reads before it finds a join empty is a race between workers.
+                self.totals["data error in a parallel plan"] += 1
+                return
             if actual != expected or session.connection.closed:
                 self.report(name, self.with_fewer_settings(session, case), actual)
                 return
@@ -144,7 +149,7 @@ class Trial:
                 break
             simpler = replace(case, settings={n: v for n, v in case.settings.items() if n != name})
             expected = simpler.outcome(session, "off")
-            if not isinstance(expected, str) and simpler.outcome(session, "on") != expected:
+            if not isinstance(expected, str) and simpler.outcome(session, "on", 10) != expected:
                 case = simpler
         return case
 
