@@ -20,7 +20,7 @@ typedef struct JoinStream
 	List *other_conditions;
 	Expression **targets;
 
-	/* The input batch's key numbers, and how far they have been paired. */
+	/* The input batch's key numbers, and how far they have been paired. Spare ones are not 0. */
 	uint32 ids[BATCH_ROWS];
 	int id_count;
 	int next_row;
@@ -50,8 +50,20 @@ probe_next_batch(JoinStream *self)
 	MemoryContextSwitchTo(caller);
 
 	self->id_count = input->rows.count;
+	memset(self->ids + self->id_count, 1, sizeof(uint32) * (BATCH_ROWS - self->id_count));
 	self->next_row = 0;
 	return true;
+}
+
+/* The fixed length lets the compiler vectorize the loop. */
+static bool
+all_match(const uint32 *ids)
+{
+	int misses = 0;
+
+	for (int i = 0; i < BATCH_ROWS; i++)
+		misses += ids[i] == 0;
+	return misses == 0;
 }
 
 /* Each input row gives one row at most. */
@@ -61,17 +73,21 @@ pair_unique(JoinStream *self)
 	uint32 *outer = self->outer->positions;
 	uint32 *inner = self->inner->positions;
 	bool keeps_matched = self->join->js.jointype != JOIN_ANTI;
-	bool keeps_unmatched = join_keeps_unmatched(self->join);
 	int input_count = self->id_count;
 	int count = 0;
 
-	for (int row = 0; row < input_count; row++)
+	if (keeps_matched && (join_keeps_unmatched(self->join) || all_match(self->ids)))
+	{
+		memcpy(inner, self->ids, sizeof(uint32) * input_count);
+		count = input_count;
+	}
+	for (int row = count; row < input_count; row++)
 	{
 		uint32 id = self->ids[row];
 
 		outer[count] = row;
 		inner[count] = id;
-		count += (keeps_matched & (id != 0)) | (keeps_unmatched & (id == 0));
+		count += (id != 0) == keeps_matched;
 	}
 	self->next_row = input_count;
 	if (count == input_count)

@@ -10,9 +10,6 @@
 
 /* Keeps every array of the copy within an ordinary allocation. */
 #define MAX_ROWS (32 * 1024 * 1024)
-/* Up to this span a key, ranks take no more memory than hashing. */
-#define DENSE_SPAN_PER_KEY 128
-#define ALWAYS_DENSE_SPAN 65536
 
 typedef struct TupleWalk
 {
@@ -187,77 +184,17 @@ load_rows(Load *load, JoinTable *table, Stream *tuples)
 	}
 }
 
-/* Plain arithmetic, since the instruction for it is not in every processor we are built for. */
-static inline uint32
-count_bits(uint32 bits)
-{
-	bits -= bits >> 1 & 0x55555555;
-	bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-	return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
-}
-
-static void
-find_ranks(const JoinTable *table, const int64 *keys, int count, uint32 *ids)
-{
-	const KeyRun *runs = table->runs;
-	uint64 lowest = table->lowest_key;
-	uint64 beyond = table->key_span + 1;
-
-	for (int i = 0; i < count; i++)
-	{
-		uint64 offset = Min((uint64) keys[i] - lowest, beyond);
-		KeyRun run = runs[offset / 32];
-		uint32 members_up_to_key = run.members << (31 - offset % 32);
-
-		ids[i] = (run.first_id - 1 + count_bits(members_up_to_key)) & -(members_up_to_key >> 31);
-	}
-}
-
-/* Returns the number of distinct keys, or 0 if they are too sparse. */
-static uint32
-rank_words(Load *load, JoinTable *table)
-{
-	int64 lowest = PG_INT64_MAX;
-	int64 highest = PG_INT64_MIN;
-	uint32 distinct = 0;
-	uint64 run_count;
-
-	for (int i = 0; i < load->count; i++)
-	{
-		lowest = Min(lowest, load->words[i]);
-		highest = Max(highest, load->words[i]);
-	}
-	table->lowest_key = lowest;
-	table->key_span = (uint64) highest - (uint64) lowest;
-	if (table->key_span > Max((uint64) load->count * DENSE_SPAN_PER_KEY, ALWAYS_DENSE_SPAN))
-		return 0;
-
-	run_count = (table->key_span + 1) / 32 + 1;
-	table->runs = MemoryContextAllocExtended(load->table_memory, sizeof(KeyRun) * run_count,
-											 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	for (int i = 0; i < load->count; i++)
-	{
-		uint64 offset = (uint64) load->words[i] - (uint64) lowest;
-
-		table->runs[offset / 32].members |= (uint32) 1 << offset % 32;
-	}
-	for (uint64 i = 0; i < run_count; i++)
-	{
-		table->runs[i].first_id = distinct + 1;
-		distinct += count_bits(table->runs[i].members);
-	}
-	find_ranks(table, load->words, load->count, load->ids);
-	return distinct;
-}
-
 /* Returns the number of distinct keys. */
 static uint32
 finish_keys(Load *load, JoinTable *table)
 {
-	uint32 ranked = load->words != NULL && load->count > 0 ? rank_words(load, table) : 0;
-
-	if (ranked > 0)
-		return ranked;
+	if (load->words != NULL)
+		table->ranks = ranks_create(load->words, load->count, load->table_memory);
+	if (table->ranks != NULL)
+	{
+		ranks_find(table->ranks, load->words, load->count, load->ids);
+		return ranks_count(table->ranks);
+	}
 	for (int first = 0; load->words != NULL && first < load->count; first += BATCH_ROWS)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -378,12 +315,12 @@ join_table_copy(HashJoinState *join, ExprContext *context)
 void
 join_table_find(JoinTable *table, const Vector *keys, int count, uint32 *ids)
 {
-	if (table->runs == NULL)
+	if (table->ranks == NULL)
 	{
 		key_coder_find(table->coder, keys, count, ids);
 		return;
 	}
-	find_ranks(table, keys->words, count, ids);
+	ranks_find(table->ranks, keys->words, count, ids);
 	for (int i = 0; keys->nulls != NULL && i < count; i++)
 		ids[i] = keys->nulls[i] ? 0 : ids[i];
 }

@@ -4,13 +4,7 @@
 
 #include "batch/chain.h"
 #include "batch/coder.h"
-
-/* 32 neighbouring integers: which are keys, and the number of the first that is. */
-typedef struct KeyRun
-{
-	uint32 members;
-	uint32 first_id;
-} KeyRun;
+#include "batch/ranks.h"
 
 struct JoinTable
 {
@@ -20,9 +14,7 @@ struct JoinTable
 	uint32 *starts;
 
 	/* Keys are numbered by their rank if they are dense integers, else by the coder. */
-	KeyRun *runs;
-	int64 lowest_key;
-	uint64 key_span;
+	Ranks *ranks;
 	KeyCoder *coder;
 };
 

@@ -248,6 +248,18 @@ vector_builder_add_reference(VectorBuilder *builder, Datum value)
 	builder->datums[builder->count++] = builder->copies ? copy_reference(builder, value) : value;
 }
 
+static void
+add_words(VectorBuilder *builder, const Datum *words, int count)
+{
+	Datum *added = builder->datums + builder->count;
+	int length = builder->type.by_value ? builder->type.length : (int) sizeof(Datum);
+
+	for (int i = 0; i < count; i++)
+		added[i] = sign_extend(words[i], length);
+	memset(builder->nulls + builder->count, false, count);
+	builder->count += count;
+}
+
 void
 vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int count)
 {
@@ -256,9 +268,7 @@ vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int coun
 
 	if (vector->nulls == NULL && (builder->type.by_value || same_decimals))
 	{
-		memcpy(builder->datums + builder->count, vector->datums, sizeof(Datum) * count);
-		memset(builder->nulls + builder->count, false, count);
-		builder->count += count;
+		add_words(builder, vector->datums, count);
 		return;
 	}
 	for (int i = 0; i < count; i++)
@@ -282,6 +292,11 @@ vector_builder_add_column(VectorBuilder *builder, const BatchColumn *column, int
 		Vector vector = vector_import(column, builder->type, 0, count);
 
 		vector_builder_add_vector(builder, &vector, count);
+		return;
+	}
+	if (builder->type.by_value && column->present == NULL)
+	{
+		add_words(builder, datums, count);
 		return;
 	}
 	for (int i = 0; i < count; i++)

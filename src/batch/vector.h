@@ -89,11 +89,17 @@ vector_nulls_if_any(const bool *nulls, int count)
 	return memchr(nulls, true, count) != NULL ? nulls : NULL;
 }
 
+static inline Datum
+sign_extend(Datum value, int length)
+{
+	int unused_bits = 64 - 8 * length;
+
+	return (int64) ((uint64) value << unused_bits) >> unused_bits;
+}
+
 static inline void
 vector_builder_add(VectorBuilder *builder, Datum value, bool is_null)
 {
-	int unused_bits = 64 - 8 * builder->type.length;
-
 	builder->nulls[builder->count] = is_null;
 	if (is_null)
 	{
@@ -101,7 +107,7 @@ vector_builder_add(VectorBuilder *builder, Datum value, bool is_null)
 		builder->datums[builder->count++] = 0;
 	}
 	else if (builder->type.by_value)
-		builder->datums[builder->count++] = (int64) ((uint64) value << unused_bits) >> unused_bits;
+		builder->datums[builder->count++] = sign_extend(value, builder->type.length);
 	else
 		vector_builder_add_reference(builder, value);
 }
