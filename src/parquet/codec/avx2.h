@@ -32,4 +32,16 @@ store_lane(void *bytes, __m128i lane)
 	_mm_storeu_si128((__m128i *) bytes, lane);
 }
 
+TARGET_AVX2 ALWAYS_INLINE __m128i
+low_lane(__m256i vector)
+{
+	return _mm256_castsi256_si128(vector);
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m128i
+high_lane(__m256i vector)
+{
+	return _mm256_extracti128_si256(vector, 1);
+}
+
 #endif

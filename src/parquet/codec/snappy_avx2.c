@@ -2,11 +2,11 @@
  * Decodes Snappy a batch of elements at a time.
  *
  * An ordinary decoder waits for each tag to learn where the next one is, mispredicts whether it
- * is a literal, and stalls when a copy loads bytes that were just stored. This one takes four
- * passes over a kilobyte of input, none of which does any of that:
+ * is a literal, and stalls when a copy loads bytes that were just stored. This one takes three
+ * passes over a kilobyte of input instead:
  *
- *   link_tags    supposes that every byte is a tag, and finds where 1, 2, 4 and 8 steps lead
- *   list_tags    follows those links, sixteen bytes at a step, and collects the real tags
+ *   list_tags    links every byte to where the next tag would be, and doubles the links with
+ *                shuffles until one step crosses sixteen bytes, collecting the real tags
  *   plan_moves   turns sixteen tags at a time into checked positions
  *   make_moves   keeps the last sixteen bytes of output in a register, and shifts each element in
  *
@@ -22,26 +22,22 @@
 #define LANE 16
 #define MAX_ELEMENTS (SNAPPY_BATCH_BYTES / 2)
 #define MAX_LENGTH 64
-#define MAX_BATCH_OUTPUT 8192
+#define MAX_BATCH_OUTPUT 10900
+#define PREFETCH_DISTANCE 2048
 #define LONGEST_SHORT_LITERAL 60
 
 /* Added to a position in a lane, so that one outside it has the top bit, which shuffles heed. */
 #define BIAS 0x70
 
 /*
- * The input is copied to just past the batch's output, so that literals and copies share a base
- * address. The gap before it absorbs loads whose result is not used.
+ * The input is copied to just past the batch's room for output, so that literals and copies share a
+ * base address. The gap before it absorbs loads whose result is not used.
  */
 #define STAGING_GAP MAX_LENGTH
 #define STAGING_BYTES (STAGING_GAP + SNAPPY_BATCH_BYTES + MAX_LENGTH)
 
 /* A recipe is a byte offset into shifts[], below the number of further whole lanes to move. */
 #define EXTRA_LANES_SHIFT 13
-
-typedef struct Links
-{
-	_Alignas(32) uint8_t after[4][SNAPPY_BATCH_BYTES];
-} Links;
 
 typedef struct Elements
 {
@@ -83,62 +79,83 @@ snappy_prepare_avx2(void)
 	}
 }
 
+/* Inlined into one function, the passes run out of registers for their constants. */
+#define PASS TARGET_AVX2 __attribute__((noinline)) static
+
 #define BYTES(value) _mm256_set1_epi8((char) (value))
 #define WORDS(value) _mm256_set1_epi16((short) (value))
 
-TARGET_AVX2 static void
-link_tags(const uint8_t *input, size_t size, Links *links)
+/* Supposes that every byte is a tag, and finds where in its lane the next one would be. */
+TARGET_AVX2 ALWAYS_INLINE __m256i
+link_tags(__m256i tags)
 {
-	const __m256i header_sizes = _mm256_set1_epi32(0x05030202);
 	const __m256i positions =
 		_mm256_add_epi8(BYTES(BIAS), _mm256_broadcastsi128_si256(_mm_setr_epi8(
 										 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)));
+	__m256i kinds = _mm256_and_si256(tags, BYTES(3));
+	__m256i sizes = _mm256_shuffle_epi8(_mm256_set1_epi32(0x05030202), kinds);
+	__m256i literal_masks = _mm256_shuffle_epi8(_mm256_set1_epi32(0x3F), kinds);
 
-	for (size_t i = 0; i < size; i += 32)
-	{
-		__m256i tags = load_vector(input + i);
-		__m256i kinds = _mm256_and_si256(tags, BYTES(3));
-		__m256i literal_masks = _mm256_shuffle_epi8(_mm256_set1_epi32(0x3F), kinds);
-		__m256i sizes =
-			_mm256_add_epi8(_mm256_shuffle_epi8(header_sizes, kinds),
-							_mm256_and_si256(_mm256_srli_epi16(tags, 2), literal_masks));
-		__m256i next = _mm256_add_epi8(positions, sizes);
+	return _mm256_add_epi8(_mm256_add_epi8(positions, sizes),
+						   _mm256_and_si256(_mm256_srli_epi16(tags, 2), literal_masks));
+}
 
-#pragma GCC unroll 4
-		for (int doubling = 0; doubling < 4; doubling++)
-		{
-			store_vector(links->after[doubling] + i, next);
-			/* A link that has left the lane shuffles to zero, and so stays as it is. */
-			next = _mm256_max_epu8(next, _mm256_shuffle_epi8(next, next));
-		}
-	}
+/* A link that has left the lane shuffles to zero, and so stays as it is. */
+TARGET_AVX2 ALWAYS_INLINE __m256i
+double_links(__m256i links)
+{
+	return _mm256_max_epu8(links, _mm256_shuffle_epi8(links, links));
 }
 
 TARGET_AVX2 ALWAYS_INLINE __m128i
-pick(const uint8_t *lane, __m128i positions)
+enter_next_lane(__m128i entry, __m128i exits)
 {
-	return _mm_shuffle_epi8(load_lane(lane), positions);
+	return _mm_sub_epi8(_mm_max_epu8(entry, _mm_shuffle_epi8(exits, entry)), _mm_set1_epi8(LANE));
+}
+
+TARGET_AVX2 ALWAYS_INLINE __m256i
+interleave_followers(__m256i found, __m256i links)
+{
+	return _mm256_unpacklo_epi8(found, _mm256_shuffle_epi8(links, found));
+}
+
+TARGET_AVX2 ALWAYS_INLINE size_t
+append_tags(Elements *elements, size_t count, __m128i tags, __m128i operands, unsigned outside)
+{
+	_mm_storel_epi64((__m128i *) (elements->tags + count), tags);
+	store_lane(elements->operands + count, operands);
+	return count + _tzcnt_u32(outside | 0x100);
 }
 
 /* An element takes two bytes or more, so eight steps cross any lane. */
-TARGET_AVX2 static size_t
-list_tags(const uint8_t *input, size_t size, const Links *links, Elements *elements)
+PASS size_t
+list_tags(const uint8_t *input, size_t size, Elements *elements)
 {
+	__m128i entry = _mm_set1_epi8(BIAS);
 	size_t count = 0;
 
-	for (size_t at = 0; at < size;)
+	for (const uint8_t *at = input; at < input + size; at += 2 * LANE)
 	{
-		size_t lane = at & ~(size_t) (LANE - 1);
-		__m128i found = _mm_cvtsi32_si128((int) (at - lane));
+		__m256i bytes = load_vector(at);
+		__m256i one = link_tags(bytes);
+		__m256i two = double_links(one);
+		__m256i four = double_links(two);
+		__m256i exits = double_links(four);
+		__m128i second_entry = enter_next_lane(entry, low_lane(exits));
+		__m256i found = _mm256_set_m128i(second_entry, entry);
 
-#pragma GCC unroll 3
-		for (int doubling = 2; doubling >= 0; doubling--)
-			found = _mm_unpacklo_epi8(found, pick(links->after[doubling] + lane, found));
-		_mm_storel_epi64((__m128i *) (elements->tags + count), pick(input + lane, found));
-		store_lane(elements->operands + count,
-				   _mm_unpacklo_epi8(pick(input + lane + 1, found), pick(input + lane + 2, found)));
-		count += _tzcnt_u32((unsigned) _mm_movemask_epi8(found) | 0x100);
-		at = (lane - BIAS) + links->after[3][at];
+		__builtin_prefetch(at + SNAPPY_BATCH_BYTES);
+		entry = enter_next_lane(second_entry, high_lane(exits));
+		found =
+			interleave_followers(interleave_followers(interleave_followers(found, four), two), one);
+
+		unsigned outside = (unsigned) _mm256_movemask_epi8(found);
+		__m256i tags = _mm256_shuffle_epi8(bytes, found);
+		__m256i operands = _mm256_unpacklo_epi8(_mm256_shuffle_epi8(load_vector(at + 1), found),
+												_mm256_shuffle_epi8(load_vector(at + 2), found));
+
+		count = append_tags(elements, count, low_lane(tags), low_lane(operands), outside);
+		count = append_tags(elements, count, high_lane(tags), high_lane(operands), outside >> LANE);
 	}
 	return count;
 }
@@ -147,6 +164,11 @@ list_tags(const uint8_t *input, size_t size, const Links *links, Elements *eleme
 TARGET_AVX2 ALWAYS_INLINE __m256i
 running_sums(__m256i values, __m256i *carry)
 {
+	const __m256i from_pairs =
+		_mm256_broadcastsi128_si256(_mm_setr_epi16(-1, -1, 0x0302, 0x0302, -1, -1, 0x0B0A, 0x0B0A));
+	const __m256i from_fours =
+		_mm256_broadcastsi128_si256(_mm_setr_epi32(-1, -1, 0x07060706, 0x07060706));
+
 	values = _mm256_add_epi16(values, _mm256_slli_epi32(values, 16));
 	values = _mm256_add_epi16(
 		values,
@@ -203,6 +225,7 @@ split_fields(const Elements *elements, size_t first)
 	return fields;
 }
 
+/* A copy from the last sixteen bytes is a shuffle. It loads from the staged input, to no effect. */
 TARGET_AVX2 ALWAYS_INLINE void
 store_moves(Moves *moves, size_t first, const Fields *fields, __m256i targets, __m256i inputs,
 			__m256i staging)
@@ -230,7 +253,7 @@ store_moves(Moves *moves, size_t first, const Fields *fields, __m256i targets, _
 }
 
 /* Returns how many elements are ordinary, valid, and end within room bytes of output. */
-TARGET_AVX2 static size_t
+PASS size_t
 plan_moves(const Elements *elements, size_t count, size_t produced, size_t room, Moves *moves)
 {
 	/* A move loads the sixteen bytes that end where its source does. */
@@ -313,7 +336,7 @@ move_short(__m128i last, const Moves *moves, size_t first, uint8_t *base, size_t
 }
 
 /* base is one lane before the batch's output. */
-TARGET_AVX2 static void
+PASS void
 make_moves(const Moves *moves, size_t count, uint8_t *base)
 {
 	const __m256i over_lane = WORDS(3 << EXTRA_LANES_SHIFT);
@@ -325,6 +348,7 @@ make_moves(const Moves *moves, size_t count, uint8_t *base)
 		__m256i recipes = load_vector(moves->recipes + first);
 		size_t end = smaller(first + LANE, count);
 
+		__builtin_prefetch(base + moves->targets[first] + PREFETCH_DISTANCE, 1);
 		if (end < first + LANE || !_mm256_testz_si256(recipes, over_lane))
 		{
 			for (size_t i = first; i < end; i++)
@@ -344,18 +368,16 @@ snappy_batch_avx2(CompressedPage *page, size_t size)
 	uint8_t *output = page->output + page->produced;
 	size_t available = page->input_size - page->consumed;
 	size_t room = page->output_size - page->produced;
-	Links links;
 	Elements elements;
 	Moves moves;
 
 	if (page->produced < (size_t) 2 * LANE || available <= MAX_LENGTH || room <= STAGING_BYTES)
 		return 0;
 	size = smaller(size, available - MAX_LENGTH);
-	size -= size % LANE;
+	size -= size % (2 * LANE);
 	room = smaller(room - STAGING_BYTES, MAX_BATCH_OUTPUT);
-	link_tags(input, size, &links);
 
-	size_t count = list_tags(input, size, &links, &elements);
+	size_t count = list_tags(input, size, &elements);
 
 	count = plan_moves(&elements, count, page->produced, room, &moves);
 	if (count == 0)
