@@ -1,5 +1,13 @@
 #include "io/buffer_pool.h"
 
+/* Lets AddressSanitizer see an overrun into a buffer's slack, or a use after it is given back. */
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(bytes, size) ((void) 0)
+#define ASAN_UNPOISON_MEMORY_REGION(bytes, size) ((void) 0)
+#endif
+
 #define MAX_IDLE_BUFFERS 64
 #define MAX_IDLE_BYTES ((size_t) 32 << 20)
 #define SMALLEST_BUFFER ((size_t) 4096)
@@ -40,13 +48,28 @@ remove_idle(BufferPool *pool, int index)
 	return buffer;
 }
 
+static void *
+hand_out(Buffer *buffer, size_t size)
+{
+	ASAN_POISON_MEMORY_REGION(buffer->bytes, buffer->capacity);
+	ASAN_UNPOISON_MEMORY_REGION(buffer->bytes, size);
+	return buffer->bytes;
+}
+
+static void
+release_buffer(BufferPool *pool, Buffer *buffer)
+{
+	ASAN_UNPOISON_MEMORY_REGION(buffer->bytes, buffer->capacity);
+	host_release(&pool->allocator, buffer);
+}
+
 void
 buffer_pool_destroy(BufferPool *pool)
 {
 	Allocator allocator = pool->allocator;
 
 	for (int i = 0; i < pool->idle_count; i++)
-		host_release(&allocator, pool->idle[i]);
+		release_buffer(pool, pool->idle[i]);
 	host_release(&allocator, pool);
 }
 
@@ -68,7 +91,7 @@ buffer_pool_take(BufferPool *pool, size_t size)
 	for (int i = pool->idle_count - 1; i >= 0; i--)
 	{
 		if (pool->idle[i]->capacity >= size && pool->idle[i]->capacity <= 2 * capacity)
-			return remove_idle(pool, i)->bytes;
+			return hand_out(remove_idle(pool, i), size);
 	}
 
 	Buffer *buffer = host_allocate(&pool->allocator, sizeof(Buffer) + capacity);
@@ -76,7 +99,7 @@ buffer_pool_take(BufferPool *pool, size_t size)
 	if (buffer == NULL)
 		return NULL;
 	buffer->capacity = capacity;
-	return buffer->bytes;
+	return hand_out(buffer, size);
 }
 
 void
@@ -89,12 +112,13 @@ buffer_pool_give(BufferPool *pool, void *bytes)
 
 	if (buffer->capacity > MAX_IDLE_BYTES)
 	{
-		host_release(&pool->allocator, buffer);
+		release_buffer(pool, buffer);
 		return;
 	}
 	while (pool->idle_count == MAX_IDLE_BUFFERS ||
 		   pool->idle_bytes + buffer->capacity > MAX_IDLE_BYTES)
-		host_release(&pool->allocator, remove_idle(pool, 0));
+		release_buffer(pool, remove_idle(pool, 0));
+	ASAN_POISON_MEMORY_REGION(buffer->bytes, buffer->capacity);
 	pool->idle[pool->idle_count++] = buffer;
 	pool->idle_bytes += buffer->capacity;
 }

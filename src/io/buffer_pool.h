@@ -14,6 +14,6 @@ extern void buffer_pool_destroy(BufferPool *pool);
 /* NULL for want of memory. */
 extern void *buffer_pool_take(BufferPool *pool, size_t size);
 /* Accepts NULL. */
-extern void buffer_pool_give(BufferPool *pool, void *buffer);
+extern void buffer_pool_give(BufferPool *pool, void *bytes);
 
 #endif

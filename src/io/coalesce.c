@@ -76,7 +76,7 @@ read_start_ranges(ReadQueue *queue, const ReadFile *file, ReadRange *ranges, siz
 	if (count == 0)
 		return true;
 
-	ReadRange **sorted = host_allocate(read_queue_allocator(queue), count * sizeof(ReadRange *));
+	ReadRange **sorted = host_allocate(&queue->allocator, count * sizeof(ReadRange *));
 
 	if (sorted == NULL)
 		return FAIL(fault, FAULT_NO_MEMORY, "no memory for %zu ranges", count);
@@ -86,7 +86,7 @@ read_start_ranges(ReadQueue *queue, const ReadFile *file, ReadRange *ranges, siz
 
 	bool started = start_sorted(queue, file, sorted, count, max_gap, fault);
 
-	host_release(read_queue_allocator(queue), sorted);
+	host_release(&queue->allocator, sorted);
 	for (size_t i = 0; i < count && !started; i++)
 	{
 		read_release(ranges[i].read);

@@ -61,8 +61,11 @@ extern const char *read_method_name(ReadMethod method);
 /* Bytes asked of files so far, with the gaps that were coalesced. */
 extern uint64_t read_queue_bytes_read(const ReadQueue *queue);
 
-/* Should the caller read further ahead? Not once the window is in flight or unreleased. */
-extern bool read_queue_has_room(const ReadQueue *queue);
+/*
+ * Should the caller read further ahead? Not once the window is in flight or unreleased, and not far
+ * while reads hit the page cache. It may submit reads to find that out.
+ */
+extern bool read_queue_has_room(ReadQueue *queue);
 
 /*
  * Adds a read into a buffer that the queue owns. It never blocks, and fails only for want of

@@ -1,7 +1,8 @@
-/* A read and the lists that it moves through. Private to this folder. */
+/* A queue, its reads and the lists that they move through. Private to this folder. */
 #ifndef SIEVE_IO_READ_STATE_H
 #define SIEVE_IO_READ_STATE_H
 
+#include "io/buffer_pool.h"
 #include "io/read_injection.h"
 #include "io/read_queue.h"
 
@@ -42,6 +43,18 @@ typedef struct ReadList
 	int count;
 } ReadList;
 
+struct ReadQueue
+{
+	Allocator allocator;
+	ReadQueueOptions options;
+	ReadMethod method; /* READ_METHOD_AUTO until the first read */
+	BufferPool *buffers;
+	ReadList lists[READ_STATES];
+	size_t bytes_held;
+	uint64_t bytes_read;
+	int reads_to_distrust_cache;
+};
+
 static inline void
 read_list_insert(ReadList *list, Read *read, Read *previous, Read *next)
 {
@@ -72,6 +85,9 @@ read_list_remove(ReadList *list, Read *read)
 	list->count--;
 }
 
-extern const Allocator *read_queue_allocator(const ReadQueue *queue);
+extern void read_free(Read *read);
+extern void read_delay(Read *read, int milliseconds);
+/* A RingCompletion. */
+extern void read_finish_attempt(void *token, int result);
 
 #endif

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "io/read_injection.h"
@@ -79,6 +80,16 @@ static void
 evict_file(void)
 {
 	CHECK_EQ(posix_fadvise(file.descriptor, 0, 0, POSIX_FADV_DONTNEED), 0);
+}
+
+/* Not every file system can say that a read would not block. */
+static bool
+has_page_cache_hits(void)
+{
+	char byte;
+	struct iovec into = {&byte, 1};
+
+	return preadv2(file.descriptor, &into, 1, 0, RWF_NOWAIT) == 1;
 }
 
 /* Together they hold more reads than the ring does. */
@@ -180,6 +191,22 @@ the_window_fills_and_buffers_are_reused(void)
 	finish(second);
 	CHECK(read_queue_has_room(queue));
 	CHECK(read_bytes(start(queue, &file, 9, 1000000)) == buffer);
+	close_queue(queue);
+}
+
+static void
+only_uncached_files_are_read_far_ahead(void)
+{
+	ReadQueue *queue = open_queue(8);
+
+	finish(start(queue, &file, 0, 1 << 19));
+	read_queue_destroy(queue);
+	queue = open_queue(8);
+	start(queue, &file, 0, 1 << 19);
+	CHECK(!read_queue_has_room(queue) || !has_page_cache_hits());
+	read_injection_set("delay " AN_HOUR " 0");
+	start(queue, &file, 0, 10);
+	CHECK(read_queue_has_room(queue));
 	close_queue(queue);
 }
 
@@ -304,6 +331,7 @@ main(void)
 		RUN(short_and_interrupted_attempts_are_repeated);
 		RUN(failures_are_reported);
 		RUN(the_window_fills_and_buffers_are_reused);
+		RUN(only_uncached_files_are_read_far_ahead);
 		RUN(neighbours_share_a_read);
 		RUN(reads_in_flight_are_cancelled);
 	}

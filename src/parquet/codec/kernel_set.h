@@ -104,6 +104,26 @@ count_bits(const uint64_t *bitmap, size_t count)
 	return total;
 }
 
+ALWAYS_INLINE void
+look_up_verdicts(const uint32_t *codes, size_t count, const uint8_t *verdicts, uint64_t *bitmap)
+{
+	size_t whole = count - count % 8;
+
+	if (count > 0)
+		bitmap[(count - 1) / 64] = 0;
+	for (size_t first = 0; first < whole; first += 8)
+	{
+		unsigned bits = 0;
+
+#pragma GCC unroll 8
+		for (size_t i = 8; i-- > 0;)
+			bits = bits * 2 + verdicts[codes[first + i]];
+		((uint8_t *) bitmap)[first / 8] = (uint8_t) bits;
+	}
+	for (size_t i = whole; i < count; i++)
+		bitmap[i / 64] |= (uint64_t) verdicts[codes[i]] << (i % 64);
+}
+
 ALWAYS_INLINE size_t
 compress_bits(const uint64_t *row_bits, const uint64_t *mask, size_t count, uint64_t *value_bits,
 			  BitShuffle extract)

@@ -51,6 +51,7 @@ unpack32(const uint8_t *packed, unsigned width, size_t count, uint32_t *values)
 	__m256i shifts = _mm256_and_si256(first_bits, _mm256_set1_epi32(7));
 	__m256i mask = _mm256_set1_epi32((int) low_bits(width));
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i += 8, packed += width)
 	{
 		__m256i halves =
@@ -70,6 +71,7 @@ codes_are_below(const uint32_t *codes, size_t count, uint32_t limit)
 
 	if (limit == 0)
 		return count == 0;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < whole; i += 8)
 		largest = _mm256_max_epu32(largest, load_vector(codes + i));
 
@@ -93,6 +95,7 @@ test_few_codes(const uint32_t *codes, size_t count, const uint8_t *verdicts, uin
 
 	__m256i table = load_vector(verdict_bits);
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i += 8)
 	{
 		__m256i code = load_vector(codes + i);
@@ -103,34 +106,19 @@ test_few_codes(const uint32_t *codes, size_t count, const uint8_t *verdicts, uin
 	}
 }
 
-TARGET_AVX2 static void
-test_many_codes(const uint32_t *codes, size_t count, const uint8_t *verdicts, uint32_t code_count,
-				uint8_t *bytes)
-{
-	/* The lanes past count hold anything, so they are clamped. */
-	__m256i last = _mm256_set1_epi32((int) (code_count - 1));
-
-	for (size_t i = 0; i < count; i += 8)
-	{
-		__m256i code = _mm256_min_epu32(load_vector(codes + i), last);
-		__m256i verdict = _mm256_i32gather_epi32((const int *) verdicts, code, 1);
-
-		bytes[i / 8] = sign_bits32(_mm256_slli_epi32(verdict, 31));
-	}
-}
-
 TARGET_AVX2 static bool
 test_codes(const uint32_t *codes, size_t count, const uint8_t *verdicts, uint32_t code_count,
 		   uint64_t *bitmap)
 {
-	if (code_count > INT32_MAX)
-		return codec_portable_kernels.test_codes(codes, count, verdicts, code_count, bitmap);
 	if (!codes_are_below(codes, count, code_count))
 		return false;
-	if (code_count <= 256)
-		test_few_codes(codes, count, verdicts, code_count, (uint8_t *) bitmap);
-	else
-		test_many_codes(codes, count, verdicts, code_count, (uint8_t *) bitmap);
+	if (code_count > 256)
+	{
+		/* On many CPUs a gather is slower than plain loads. */
+		look_up_verdicts(codes, count, verdicts, bitmap);
+		return true;
+	}
+	test_few_codes(codes, count, verdicts, code_count, (uint8_t *) bitmap);
 	clear_tail(bitmap, count);
 	return true;
 }
@@ -154,6 +142,7 @@ match_range32(const void *values, size_t count, uint32_t low, uint32_t span, uin
 	__m256i lows = _mm256_set1_epi32((int) low);
 	__m256i spans = _mm256_set1_epi32((int) span);
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i += 8)
 	{
 		__m256i distance = _mm256_sub_epi32(load_vector((const char *) values + i * 4), lows);
@@ -172,6 +161,7 @@ match_range64(const void *values, size_t count, uint64_t low, uint64_t span, uin
 	__m256i lows = _mm256_set1_epi64x((int64_t) (low ^ top));
 	__m256i spans = _mm256_set1_epi64x((int64_t) (span ^ top));
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i += 8)
 	{
 		const char *eight = (const char *) values + i * 8;
@@ -252,6 +242,7 @@ bitmap_keep_rows(const uint64_t *bitmap, size_t count, const uint32_t *rows, uin
 	const uint8_t *bytes = (const uint8_t *) bitmap;
 	size_t total = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i += 8)
 	{
 		uint8_t byte = bytes[i / 8];

@@ -26,9 +26,7 @@ test_codes(const uint32_t *codes, size_t count, const uint8_t *verdicts, uint32_
 {
 	if (!codes_are_below(codes, count, code_count))
 		return false;
-	memset(bitmap, 0, bitmap_words(count) * sizeof(uint64_t));
-	for (size_t i = 0; i < count; i++)
-		bitmap[i / 64] |= (uint64_t) verdicts[codes[i]] << (i % 64);
+	look_up_verdicts(codes, count, verdicts, bitmap);
 	return true;
 }
 
@@ -46,19 +44,27 @@ widen_int32(const void *int32_values, size_t count, bool is_unsigned, int64_t *v
 static void
 match_range32(const void *values, size_t count, uint32_t low, uint32_t span, uint64_t *bitmap)
 {
-	memset(bitmap, 0, bitmap_words(count) * sizeof(uint64_t));
-	for (size_t i = 0; i < count; i++)
-		bitmap[i / 64] |= (uint64_t) (load32((const uint8_t *) values + i * 4) - low <= span)
-						  << (i % 64);
+	for (size_t first = 0; first < count; first += 64)
+	{
+		uint64_t bits = 0;
+
+		for (size_t i = smaller(count, first + 64); i-- > first;)
+			bits = bits * 2 + (load32((const uint8_t *) values + i * 4) - low <= span);
+		bitmap[first / 64] = bits;
+	}
 }
 
 static void
 match_range64(const void *values, size_t count, uint64_t low, uint64_t span, uint64_t *bitmap)
 {
-	memset(bitmap, 0, bitmap_words(count) * sizeof(uint64_t));
-	for (size_t i = 0; i < count; i++)
-		bitmap[i / 64] |= (uint64_t) (load64((const uint8_t *) values + i * 8) - low <= span)
-						  << (i % 64);
+	for (size_t first = 0; first < count; first += 64)
+	{
+		uint64_t bits = 0;
+
+		for (size_t i = smaller(count, first + 64); i-- > first;)
+			bits = bits * 2 + (load64((const uint8_t *) values + i * 8) - low <= span);
+		bitmap[first / 64] = bits;
+	}
 }
 
 static size_t

@@ -170,13 +170,8 @@ running_sums(__m256i values, __m256i *carry)
 		_mm256_broadcastsi128_si256(_mm_setr_epi32(-1, -1, 0x07060706, 0x07060706));
 
 	values = _mm256_add_epi16(values, _mm256_slli_epi32(values, 16));
-	values = _mm256_add_epi16(
-		values,
-		_mm256_shuffle_epi8(values, _mm256_set_epi64x(0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF,
-													  0x0B0A0B0AFFFFFFFF, 0x03020302FFFFFFFF)));
-	values = _mm256_add_epi16(
-		values, _mm256_shuffle_epi8(
-					values, _mm256_set_epi64x(0x0706070607060706, -1, 0x0706070607060706, -1)));
+	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, from_pairs));
+	values = _mm256_add_epi16(values, _mm256_shuffle_epi8(values, from_fours));
 
 	__m256i totals = _mm256_shuffle_epi8(values, WORDS(0x0F0E));
 	__m256i swapped = _mm256_permute2x128_si256(totals, totals, 1);
