@@ -60,7 +60,7 @@ SELECT node ->> 'Custom Plan Provider' AS node,
 FROM test.nodes(:'query') AS node WHERE node ? 'Runtime Filters';
 CREATE FUNCTION explained(options text, query text) RETURNS SETOF text LANGUAGE plpgsql
 AS $$ BEGIN RETURN QUERY EXECUTE format('EXPLAIN (%s) %s', options, query); END $$;
-SELECT btrim(line) FROM explained('COSTS OFF', :'query') AS line WHERE line ~ 'Runtime';
+SELECT btrim(line) FROM explained('COSTS OFF', :'query') AS line WHERE line ~ 'Runtime|#';
 SELECT count(*) FROM explained('ANALYZE, FORMAT YAML', :'query') AS plan WHERE plan ~ 'Merged From: 1';
 
 -- The range is made of key values, so it is for those who may read them.

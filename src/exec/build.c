@@ -147,7 +147,7 @@ build_end(CustomScanState *node)
 void
 build_explain_filters(BuildState *build, List *ancestors, ExplainState *es)
 {
-	ExplainOpenGroup("Runtime Filters", "Runtime Filters", false, es);
+	explain_open_filters(es);
 	for (int i = 0; i < build->filter_count; i++)
 	{
 		RuntimeFilter *filter = build->filters[i];
@@ -166,7 +166,7 @@ build_explain_filters(BuildState *build, List *ancestors, ExplainState *es)
 			explain_filter_number("Builds", total.builds, es);
 		explain_close_filter(es);
 	}
-	ExplainCloseGroup("Runtime Filters", "Runtime Filters", false, es);
+	explain_close_filters(es);
 }
 
 static const CustomExecMethods build_exec_methods = {

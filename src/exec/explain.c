@@ -70,6 +70,22 @@ may_see_keys(const FilterSpec *spec)
 }
 
 void
+explain_open_filters(ExplainState *es)
+{
+	ExplainOpenGroup("Runtime Filters", "Runtime Filters", false, es);
+	if (es->format != EXPLAIN_FORMAT_TEXT)
+		return;
+	appendStringInfoSpaces(es->str, 2 * es->indent);
+	appendStringInfoString(es->str, "Runtime Filters:\n");
+}
+
+void
+explain_close_filters(ExplainState *es)
+{
+	ExplainCloseGroup("Runtime Filters", "Runtime Filters", false, es);
+}
+
+void
 explain_open_filter(int id, List *keys, Plan *plan, List *ancestors, ExplainState *es)
 {
 	List *context = set_deparse_context_plan(es->deparse_cxt, plan, ancestors);
@@ -91,9 +107,8 @@ explain_open_filter(int id, List *keys, Plan *plan, List *ancestors, ExplainStat
 		return;
 	}
 
-	/* Only this call knows how the line must be indented; the rest goes before its newline. */
-	ExplainPropertyText("Runtime Filters", id > 0 ? psprintf("#%d", id) : "value", es);
-	es->str->data[--es->str->len] = '\0';
+	appendStringInfoSpaces(es->str, 2 * es->indent + 2);
+	appendStringInfoString(es->str, id > 0 ? psprintf("#%d", id) : "Value");
 	foreach (cell, names)
 		appendStringInfo(es->str, "%s%s", foreach_current_index(cell) == 0 ? " on (" : ", ",
 						 (char *) lfirst(cell));

@@ -21,6 +21,9 @@ typedef struct FilterSummary
 extern void filter_summarize(FilterSummary *summary, const KeySet *set, const KeyCodec *codec,
 							 int merged_from);
 
+extern void explain_open_filters(ExplainState *es);
+extern void explain_close_filters(ExplainState *es);
+
 /* The keys are expressions of the given node. */
 extern void explain_open_filter(int id, List *keys, Plan *plan, List *ancestors, ExplainState *es);
 extern void explain_filter_summary(const FilterSummary *summary, const FilterSpec *spec,

@@ -46,7 +46,7 @@ explain_process(int worker, const ProbeReport *report, ExplainState *es)
 	if (es->format == EXPLAIN_FORMAT_TEXT)
 	{
 		appendStringInfoChar(es->str, '\n');
-		appendStringInfoSpaces(es->str, 2 * es->indent + 2);
+		appendStringInfoSpaces(es->str, 2 * es->indent + 4);
 		appendStringInfo(es->str, "%s:", name);
 		explain_outcome(report, es);
 		return;
@@ -108,7 +108,7 @@ explain_probes(Consumer *consumer, List *ancestors, ExplainState *es)
 			has_run = true;
 		}
 
-	ExplainOpenGroup("Runtime Filters", "Runtime Filters", false, es);
+	explain_open_filters(es);
 	for (int i = 0; i < consumer->probe_count; i++)
 	{
 		const Probe *probe = &consumer->probes[i];
@@ -117,15 +117,17 @@ explain_probes(Consumer *consumer, List *ancestors, ExplainState *es)
 							ancestors, es);
 		if (es->analyze && has_run)
 		{
-			explain_filter_summary(&total->probes[i].summary,
-								   probe->source != NULL ? probe->source->spec : NULL, es);
+			/* Text is for reading, and the join's line has said all this. */
+			if (es->format != EXPLAIN_FORMAT_TEXT || es->verbose || probe->source == NULL)
+				explain_filter_summary(&total->probes[i].summary,
+									   probe->source != NULL ? probe->source->spec : NULL, es);
 			explain_outcome(&total->probes[i], es);
 			if (es->verbose && list_length(reports) > 1)
 				explain_processes(reports, i, es);
 		}
 		explain_close_filter(es);
 	}
-	ExplainCloseGroup("Runtime Filters", "Runtime Filters", false, es);
+	explain_close_filters(es);
 }
 
 static void
