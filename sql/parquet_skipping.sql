@@ -30,12 +30,12 @@ $$;
 
 SELECT clause, t.* FROM unnest(ARRAY[
     'id = 777', '777 > id', 'id BETWEEN 190 AND 210', 'id <> 5', 'id < 5000000000',
-    'id IN (1, 1999, NULL)', 'id NOT IN (1, 2)', 'id NOT IN (1, NULL)', 'id = NULL + (SELECT 1)',
+    'id IN (1, 1999, NULL)', 'id NOT IN (1, 2)', 'id NOT IN (1, NULL)', 'id = (SELECT NULL::int)',
     'id < 10 OR day > ''2024-04-05''', 'id < 10 OR id + 0 > 1990', 'id = (SELECT 42)',
     'day = ''2024-01-15''', 'day < timestamp ''2024-01-11 00:00:01''', 'day > now()',
     'amount = 100.25', 'amount = 100.251', 'amount > 499.7499', 'amount < ''NaN''',
     'moment = ''2024-03-31 00:00:09''', 'moment <= ''2024-03-31 00:00:09''',
-    'score > 1e9', 'score = 0', 'score = ''NaN''', 'score < 3',
+    'score > 1e9', 'score = 0', 'score = ''NaN''', 'score < 3', 'score BETWEEN 900 AND 950',
     'name = ''c3''', 'name LIKE ''D%''', 'name LIKE ''D%3''', 'name LIKE ''%3''', 'name ^@ ''e''',
     'name > ''g''', 'kind = 23', 'code = ''100-4''', 'code IN (''100-4'', ''100-x'')',
     'late IS NULL', 'late IS NOT NULL', 'late', 'late IS NOT TRUE', 'late <> ALL (''{}'')'
@@ -64,7 +64,7 @@ RESET sieve.force;
 
 -- What EXPLAIN says
 SELECT key, value FROM jsonb_each(scan('SELECT name FROM events WHERE id = 777 AND kind % 2 = 1'))
-WHERE key ~ 'Filter$|Pushed|Partition|Columns|Files|Row Groups (Read|Total)|Page Index' ORDER BY 1;
+WHERE key ~ 'Filter$|Pushed|Partition|Columns|Files|Row Groups (Read|Total)|Page Index|Removed' ORDER BY 1;
 SELECT node -> 'Partition Filters' AS on_partitions, node -> 'Pushed Filters' AS pushed
 FROM scan('SELECT id FROM drift WHERE year = 2024 AND id > 0') AS node;
 SELECT node -> 'Columns Read' AS columns, node -> 'Pages Read' AS pages

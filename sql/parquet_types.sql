@@ -42,7 +42,7 @@ SELECT names FROM names;
 
 -- A declared column matches by its exact name, then ignoring case, or by column_name.
 CREATE FOREIGN TABLE declared (
-    "I8" numeric(6,2), price integer, rounded numeric(8,1) OPTIONS (column_name 'price'),
+    "I8" numeric(6,2), price integer, rounded numeric(9,1) OPTIONS (column_name 'price'),
     u16 text, word varchar(5), local date, utc timestamp(0), f32 double precision, nothing inet
 ) SERVER sieve OPTIONS (path :'flat');
 SELECT * FROM declared;

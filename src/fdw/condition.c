@@ -1,7 +1,6 @@
 /* Judges values, and ranges of values, by a condition. */
 #include "postgres.h"
 
-#include "utils/float.h"
 #include "utils/fmgrprotos.h"
 
 #include "fdw/cast.h"
@@ -159,15 +158,6 @@ bounds_may_match(Condition *condition, const LakeRange *range)
 	return !range->has_max || condition_accepts(condition, range->max);
 }
 
-static bool
-accepts_nan(Condition *condition)
-{
-	if (condition->type == FLOAT4OID)
-		return condition_accepts(condition, Float4GetDatum(get_float4_nan()));
-	return condition->type != FLOAT8OID ||
-		   condition_accepts(condition, Float8GetDatum(get_float8_nan()));
-}
-
 bool
 condition_may_match_range(Condition *condition, const LakeRange *range)
 {
@@ -177,7 +167,7 @@ condition_may_match_range(Condition *condition, const LakeRange *range)
 		return true;
 	if (range->is_constant)
 		return !range->may_be_null && condition_accepts(condition, range->min);
-	if (range->may_be_nan && accepts_nan(condition))
+	if (range->may_be_nan && condition->needs_nan)
 		return true;
 	return range->may_have_values &&
 		   (!condition->follows_bounds || bounds_may_match(condition, range));

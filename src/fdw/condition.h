@@ -12,6 +12,7 @@
 
 #include "base/compat.h"
 #include "exec/scan_filters.h"
+#include "fdw/cast.h"
 #include "lake/lake.h"
 
 typedef enum ConditionKind
@@ -48,13 +49,14 @@ typedef struct Condition
 	Oid collation;
 	bool accepts_null;
 
-	/* Set by condition_evaluate(). */
+	/* Set by conditions_evaluate(). */
 	ExprState *operand_state;
 	FmgrInfo compare;
 	bool accepts_nothing; /* the operand is NULL */
 	bool follows_bounds;  /* a range of the column, text by its bytes, bounds the outcomes */
 	Datum *values;		  /* ascending; for LIKE the fixed prefix, then the pattern if it goes on */
 	int value_count;
+	bool needs_nan; /* it accepts NaN, and so does every condition that must hold with it */
 } Condition;
 
 /* NULL when the clause is of another form. */
@@ -64,10 +66,11 @@ extern Condition *condition_from_bound(const ScanBound *bound, Oid type);
 
 /* Gets the operands ready to be evaluated. */
 extern void condition_initialize(Condition *condition, PlanState *scan);
-/* Finds their values, in the current memory context, which must last while they are used. */
-extern void condition_evaluate(Condition *condition, ExprContext *context);
+/* Finds the operands of conditions that must all hold. They stay in the current memory context. */
+extern void conditions_evaluate(List *conditions, ExprContext *context);
 
 /* These take no AND or OR. */
+extern void condition_set_operand(Condition *condition, Datum value, bool is_null);
 extern bool condition_accepts(Condition *condition, Datum value);
 extern bool condition_accepts_null(const Condition *condition);
 /* Can condition_accepts_bytes() judge a text or bytea value by its bytes alone? */
@@ -82,6 +85,12 @@ extern int condition_list_values(const Condition *condition, int limit, Datum **
 extern bool condition_may_match(Condition *condition, const LakeRange *const *ranges);
 
 extern Bitmapset *condition_columns(const Condition *condition, Bitmapset *columns);
+
+static inline Oid
+condition_compared_type(const Condition *condition)
+{
+	return type_is_text(condition->type) ? TEXTOID : condition->type;
+}
 
 /* Like memcmp(), between bytes and a text or bytea datum. */
 static inline int

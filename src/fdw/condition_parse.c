@@ -1,21 +1,16 @@
-/* Recognises conditions and evaluates their operands. */
+/* Recognises the clauses that are conditions. */
 #include "postgres.h"
 
-#include "access/nbtree.h"
+#include "access/stratnum.h"
 #include "catalog/pg_collation_d.h"
 #include "catalog/pg_operator_d.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "fdw/cast.h"
@@ -63,12 +58,6 @@ is_operand(Expr *expression)
 		   !contain_subplans((Node *) expression);
 }
 
-static Oid
-compared_type(const Condition *condition)
-{
-	return type_is_text(condition->type) ? TEXTOID : condition->type;
-}
-
 static int
 operator_outcomes(Oid operator, Oid family)
 {
@@ -97,7 +86,8 @@ set_comparison(Condition *condition, Oid operator, Oid collation)
 	if (!OidIsValid(operator))
 		return false;
 	op_input_types(operator, & left_type, &condition->value_type);
-	if (left_type != compared_type(condition) || !type_is_comparable(condition->value_type))
+	if (left_type != condition_compared_type(condition) ||
+		!type_is_comparable(condition->value_type))
 		return false;
 	condition->family = lookup_type_cache(left_type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 	condition->outcomes = operator_outcomes(operator, condition->family);
@@ -267,166 +257,6 @@ condition_parse(Expr *clause)
 	}
 }
 
-void
-condition_initialize(Condition *condition, PlanState *scan)
-{
-	ListCell *cell;
-
-	foreach (cell, condition->parts)
-		condition_initialize(lfirst(cell), scan);
-	condition->operand_state = ExecInitExpr(condition->operand, scan);
-	if (OidIsValid(condition->family))
-		fmgr_info(get_opfamily_proc(condition->family, compared_type(condition),
-									condition->value_type, BTORDER_PROC),
-				  &condition->compare);
-}
-
-/* A copy with no header tricks left, which outlives the expression's own memory. */
-static Datum
-copy_value(Datum value, Oid type)
-{
-	int16 length;
-	bool by_value;
-
-	get_typlenbyval(type, &length, &by_value);
-	if (length == -1)
-		return PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
-	return datumCopy(value, by_value, length);
-}
-
-/* Near a change of the clocks, a later timestamp can be an earlier timestamptz. */
-static bool
-clocks_change_near(TimestampTz moment)
-{
-	const pg_time_t margin = (pg_time_t) 2 * SECS_PER_DAY;
-	long offset;
-	int is_dst;
-	pg_time_t change;
-
-	if (TIMESTAMP_NOT_FINITE(moment))
-		return false;
-
-	pg_time_t start = timestamptz_to_time_t(moment) - margin;
-	int found =
-		pg_next_dst_boundary(&start, &offset, &is_dst, &change, &offset, &is_dst, session_timezone);
-
-	return found < 0 || (found > 0 && change <= start + 2 * margin);
-}
-
-static void
-set_value(Condition *condition, Datum value)
-{
-	condition->values = palloc(sizeof(Datum));
-	condition->values[0] = copy_value(value, condition->value_type);
-	condition->value_count = 1;
-	if (condition->type == TIMESTAMPOID && condition->value_type == TIMESTAMPTZOID)
-		condition->follows_bounds = !clocks_change_near(DatumGetTimestampTz(value));
-}
-
-typedef struct ValueOrder
-{
-	FmgrInfo compare;
-	Oid collation;
-} ValueOrder;
-
-static int
-compare_values(const void *a, const void *b, void *argument)
-{
-	ValueOrder *order = argument;
-
-	CHECK_FOR_INTERRUPTS();
-	return DatumGetInt32(FunctionCall2Coll(&order->compare, order->collation, *(const Datum *) a,
-										   *(const Datum *) b));
-}
-
-static void
-set_list(Condition *condition, Datum array)
-{
-	Oid type = condition->value_type;
-	ValueOrder order = {.collation = condition->collation};
-	ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
-	List *values = NIL;
-	Datum value;
-	bool is_null;
-
-	while (array_iterate(elements, &value, &is_null))
-	{
-		if (!is_null)
-			values = lappend(values, DatumGetPointer(copy_value(value, type)));
-		else if (condition->outcomes == OUTCOME_UNEQUAL)
-			condition->accepts_nothing = true;
-	}
-	condition->values = palloc(list_length(values) * sizeof(Datum));
-	for (int i = 0; i < list_length(values); i++)
-		condition->values[condition->value_count++] = PointerGetDatum(list_nth(values, i));
-	fmgr_info(get_opfamily_proc(condition->family, type, type, BTORDER_PROC), &order.compare);
-	qsort_arg(condition->values, condition->value_count, sizeof(Datum), compare_values, &order);
-
-	/* NULL <> ALL ('{}') is true. */
-	condition->accepts_null = condition->outcomes == OUTCOME_UNEQUAL && values == NIL;
-}
-
-static void
-set_pattern(Condition *condition, Datum pattern)
-{
-	char *prefix = TextDatumGetCString(pattern);
-	const char *rest = prefix + strlen(prefix);
-	int length = 0;
-
-	if (condition->kind == CONDITION_STARTS_WITH)
-		length = (int) (rest - prefix);
-	else
-	{
-		for (rest = prefix; *rest != '\0' && *rest != '%' && *rest != '_'; rest++)
-		{
-			if (*rest == '\\' && *++rest == '\0')
-				break;
-			prefix[length++] = *rest;
-		}
-	}
-
-	bool is_prefix_only = condition->kind == CONDITION_STARTS_WITH || strcmp(rest, "%") == 0;
-
-	condition->values = palloc(2 * sizeof(Datum));
-	condition->values[0] = PointerGetDatum(cstring_to_text_with_len(prefix, length));
-	condition->values[1] = copy_value(pattern, TEXTOID);
-	condition->value_count = is_prefix_only ? 1 : 2;
-}
-
-static void
-set_operand(Condition *condition, Datum value, bool is_null)
-{
-	condition->value_count = 0;
-	condition->accepts_nothing = is_null;
-	condition->follows_bounds =
-		!type_is_text(condition->type) || condition->collation == C_COLLATION_OID;
-	if (is_null)
-		return;
-	if (condition->kind != CONDITION_COMPARE)
-		set_pattern(condition, value);
-	else if (condition->operand_is_array)
-		set_list(condition, value);
-	else
-		set_value(condition, value);
-}
-
-void
-condition_evaluate(Condition *condition, ExprContext *context)
-{
-	ListCell *cell;
-	bool is_null;
-
-	foreach (cell, condition->parts)
-		condition_evaluate(lfirst(cell), context);
-	condition->follows_bounds = true;
-	if (condition->operand != NULL)
-	{
-		Datum value = ExecEvalExpr(condition->operand_state, context, &is_null);
-
-		set_operand(condition, value, is_null);
-	}
-}
-
 Condition *
 condition_from_bound(const ScanBound *bound, Oid type)
 {
@@ -436,6 +266,6 @@ condition_from_bound(const ScanBound *bound, Oid type)
 		return NULL;
 	condition->accepts_null = bound->keeps_nulls;
 	condition_initialize(condition, NULL);
-	set_operand(condition, bound->value, false);
+	condition_set_operand(condition, bound->value, false);
 	return condition;
 }

@@ -15,6 +15,7 @@ typedef struct ColumnTest
 	TableScan *scan;
 	Condition *condition;
 	const Converter *converter;
+	int64 *removed_rows;
 } ColumnTest;
 
 static ParquetPredicate *
@@ -374,6 +375,28 @@ column_predicate(const FileScan *file, Condition *condition)
 			predicate = integer_list(test, binding->leaf);
 	}
 	return predicate != NULL ? predicate : host_predicate(test, binding->leaf);
+}
+
+static void
+count_tested(void *context, int64_t rows, int64_t passed)
+{
+	*((ColumnTest *) context)->removed_rows += rows - passed;
+}
+
+static void
+count_skipped(void *context, int64_t rows)
+{
+	count_tested(context, rows, 0);
+}
+
+void
+predicate_count_removals(ParquetPredicate *predicate, int64 *counter)
+{
+	if (predicate->context == NULL)
+		predicate->context = palloc0(sizeof(ColumnTest));
+	((ColumnTest *) predicate->context)->removed_rows = counter;
+	predicate->tested = count_tested;
+	predicate->skipped = count_skipped;
 }
 
 ParquetPredicate *

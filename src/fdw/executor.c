@@ -85,7 +85,6 @@ start_scan(TableScanNode *state)
 {
 	const Restrictions *restrictions = &state->scan->restrictions;
 	Size size;
-	ListCell *cell;
 
 	if (state->table == NULL)
 		open_table(state, scan_filters_get_note(restrictions->filters, &size));
@@ -93,8 +92,7 @@ start_scan(TableScanNode *state)
 
 	MemoryContext outer = MemoryContextSwitchTo(state->operand_context);
 
-	foreach (cell, restrictions->conditions)
-		condition_evaluate(lfirst(cell), state->node->ss.ps.ps_ExprContext);
+	conditions_evaluate(restrictions->conditions, state->node->ss.ps.ps_ExprContext);
 	MemoryContextSwitchTo(outer);
 	state->has_started = true;
 }

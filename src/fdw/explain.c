@@ -15,6 +15,7 @@ typedef struct CounterKey
 } CounterKey;
 
 static const CounterKey counter_keys[] = {
+	{"Rows Removed by Pushed Filter", COUNT_ROWS_FAILING_CONDITIONS},
 	{"Directories Read", COUNT_DIRECTORIES_READ},
 	{"Directories Skipped", COUNT_DIRECTORIES_SKIPPED},
 	{"Manifests Read", COUNT_MANIFESTS_READ},

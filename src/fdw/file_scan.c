@@ -173,6 +173,8 @@ condition_predicates(FileScan *file)
 		else if (!always_holds(predicate) && !merge_into_any(predicates, predicate))
 		{
 			predicate->id = foreach_current_index(cell);
+			predicate_count_removals(predicate,
+									 &file->scan->counters[COUNT_ROWS_FAILING_CONDITIONS]);
 			predicates = lappend(predicates, predicate);
 		}
 	}
@@ -206,6 +208,7 @@ append_runtime_predicates(FileScan *file, List *predicates)
 	if (predicate == NULL)
 		return predicates;
 	predicate->id = bound_id;
+	predicate_count_removals(predicate, &file->scan->counters[COUNT_ROWS_REMOVED]);
 	return lappend(predicates, predicate);
 }
 

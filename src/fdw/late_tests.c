@@ -83,6 +83,7 @@ table_scan_select_rows(TableScan *scan)
 		rows[i] = i;
 	foreach (cell, scan->file->late_conditions)
 		keep_rows(scan, rows, passes_condition, lfirst(cell));
+	scan->counters[COUNT_ROWS_FAILING_CONDITIONS] += (int64) scan->batch.count - scan->row_count;
 	foreach (cell, scan->file->late_filters)
 	{
 		int tested = scan->row_count;

@@ -63,9 +63,9 @@ foreseen_conditions(PlannerInfo *root, RelOptInfo *relation)
 		if (condition == NULL || !has_constant_operands(condition))
 			continue;
 		condition_initialize(condition, NULL);
-		condition_evaluate(condition, CreateStandaloneExprContext());
 		conditions = lappend(conditions, condition);
 	}
+	conditions_evaluate(conditions, CreateStandaloneExprContext());
 	return conditions;
 }
 

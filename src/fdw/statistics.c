@@ -73,7 +73,7 @@ chunk_distinct_values(const ParquetColumn *column, const ParquetChunk *chunk, do
 	else if (chunk->dictionary_has_all && chunk->dictionary_length > 0)
 	{
 		/* Codes hardly compress, so what compression saved was saved in the dictionary. */
-		double saved = (double) chunk->uncompressed_size - (double) chunk->pages.length;
+		double saved = Max((double) chunk->uncompressed_size - (double) chunk->pages.length, 0);
 
 		distinct = ((double) chunk->dictionary_length + saved) / value_width(column, chunk);
 	}

@@ -14,7 +14,8 @@
 /* This scan's own entries in ScanFilters.counters. */
 typedef enum TableCounter
 {
-	COUNT_ROWS_DELETED = COUNT_SCAN_DEFINED,
+	COUNT_ROWS_FAILING_CONDITIONS = COUNT_SCAN_DEFINED,
+	COUNT_ROWS_DELETED,
 	COUNT_GROUPS_BY_STATISTICS,
 	COUNT_GROUPS_BY_BLOOM_FILTER,
 	COUNT_GROUPS_BY_DICTIONARY,
@@ -153,6 +154,8 @@ extern void file_scan_tighten_bound(FileScan *file);
 /* condition_predicates.c. NULL when the condition has to be tested late. */
 extern ParquetPredicate *predicate_for_condition(const FileScan *file, Condition *condition);
 extern ParquetPredicate *predicate_constant(bool holds);
+/* Has a condition's predicate add the rows that it rejects or skips to a counter. */
+extern void predicate_count_removals(ParquetPredicate *predicate, int64 *counter);
 /* Narrows a range by another on the same column; false when they are not such a pair. */
 extern bool predicate_merge(ParquetPredicate *into, const ParquetPredicate *other);
 /* Lets the file's Bloom filters be probed for values of the converter's stored type. */
