@@ -37,10 +37,16 @@ random_bitmap(size_t count)
 {
 	static const uint64_t percents[] = {0, 1, 5, 30, 90, 100};
 	uint64_t percent = percents[random_below(6)];
-	uint64_t *bitmap = memset(dirty_bitmap(count), 0, bitmap_words(count) * 8);
+	uint64_t *bitmap = dirty_bitmap(count);
 
-	for (size_t i = 0; i < count; i++)
-		bitmap[i / 64] |= (uint64_t) (random_below(100) < percent) << (i % 64);
+	for (size_t first = 0; first < count; first += 64)
+	{
+		uint64_t bits = 0;
+
+		for (size_t i = 0; i < smaller(count - first, 64); i++)
+			bits |= (uint64_t) (random_below(100) < percent) << i;
+		bitmap[first / 64] = bits;
+	}
 	return bitmap;
 }
 
