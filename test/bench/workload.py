@@ -67,7 +67,9 @@ def fresh_folder(path: Path) -> Path:
 
 
 def duckdb_connection() -> Any:
-    return duckdb.connect(config={"threads": 2, "parquet_metadata_cache": True})
+    connection = duckdb.connect(config={"threads": 2})
+    connection.execute("SET parquet_metadata_cache = true")
+    return connection
 
 
 def duckdb_engine(folder: Path) -> Engine:

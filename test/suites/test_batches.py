@@ -4,7 +4,7 @@ import os
 import random
 from collections import Counter
 
-from harness import PARALLEL, SERIAL, ClusterTest, psycopg
+from harness import PARALLEL, SERIAL, ClusterTest, psycopg, require
 
 SEED = int(os.environ.get("SEED", "1"))
 QUERIES = int(os.environ.get("QUERIES", "250"))
@@ -191,3 +191,29 @@ class Batches(ClusterTest):
 
     def test_heap(self):
         self.compare("fact")
+
+    def test_parquet(self):
+        """Small dictionaries overflow, so columns come both as codes and as plain values."""
+        pa, parquet = require("pyarrow"), require("pyarrow.parquet")
+        cursor = self.db.run("SELECT * FROM fact")
+        table = dict(
+            zip([c.name for c in cursor.description], zip(*cursor, strict=True), strict=True)
+        )
+        types = {
+            "dense": pa.int32(),
+            "tag": pa.uuid(),
+            "small": pa.int16(),
+            "serial": pa.int32(),
+            "price": pa.decimal128(12, 2),
+            "large": pa.decimal128(18, 3),
+            "loose": pa.decimal128(30, 4),
+        }
+        table["loose"] = table["price"]
+        table["tag"] = [tag.bytes for tag in table["tag"]]
+        columns = {name: pa.array(values, types.get(name)) for name, values in table.items()}
+        path = self.dir / "fact.parquet"
+        parquet.write_table(
+            pa.table(columns), path, row_group_size=1500, dictionary_pagesize_limit=2000
+        )
+        self.db.attach("lake", path)
+        self.compare("lake")
