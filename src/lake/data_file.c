@@ -50,6 +50,9 @@ data_file_bind(DataFile *file, Request *request, IcebergScan *iceberg)
 		directory_bind_columns(request, file->item, &file->public, sources);
 	if (request->options.filename_column >= 0)
 		sources[request->options.filename_column] = path_as_source(file->public.handle.name);
+	if (request->options.reads_backwards != NULL)
+		file->cursor.is_backwards =
+			request->options.reads_backwards(request->options.pruner->argument, &file->public);
 	MemoryContextSwitchTo(outer);
 }
 
@@ -73,7 +76,7 @@ data_file_share(DataFile *file, WorkQueue *queue)
 		(footer != NULL && footer->row_count >= SHARED_FILE_ROWS && footer->row_group_count > 1);
 
 	if (file->ticket.number == 0 && (is_only_file || is_large))
-		work_queue_share_file(queue, file->item, identity, file->next_row_group, &file->ticket);
+		work_queue_share_file(queue, file->item, identity, file->cursor, &file->ticket);
 }
 
 int
@@ -82,17 +85,18 @@ data_file_claim_row_group(DataFile *file, WorkQueue *queue)
 	const ParquetMetadata *footer = file->public.footer;
 	int count = footer->row_group_count;
 
-	if (count - file->next_row_group > 1)
+	if (count - file->cursor.claimed > 1)
 		data_file_share(file, queue);
 	for (;;)
 	{
-		int row_group = file->ticket.number != 0 ?
-							work_queue_claim_row_group(queue, file->ticket, count) :
-							file->next_row_group;
-
-		file->next_row_group = row_group + 1;
-		if (row_group >= count)
+		if (file->ticket.number != 0)
+			work_queue_claim_row_group(queue, file->ticket, count, &file->cursor);
+		if (file->cursor.claimed >= count)
 			return -1;
+
+		int place = file->cursor.claimed++;
+		int row_group = file->cursor.is_backwards ? count - 1 - place : place;
+
 		if (footer->row_groups[row_group].row_count > 0)
 			return row_group;
 	}

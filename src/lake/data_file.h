@@ -16,7 +16,7 @@ typedef struct DataFile
 
 	FileTicket ticket;
 	bool is_joined; /* another process opened it first, and counts it */
-	int next_row_group;
+	RowGroupCursor cursor;
 	int references; /* its splits, and the scan while there may be more */
 	dlist_node node;
 } DataFile;

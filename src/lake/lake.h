@@ -182,6 +182,9 @@ typedef struct LakeScanOptions
 	int filename_column;	  /* which of them holds the file's path; -1 for none */
 	const LakePruner *pruner; /* may be NULL */
 	double sample_fraction;	  /* of the files, for ANALYZE; 0 or 1 for all */
+
+	/* Optional: should a file's row groups come last to first? It gets the pruner's argument. */
+	bool (*reads_backwards)(void *argument, const LakeFile *file);
 } LakeScanOptions;
 
 typedef struct LakeScan LakeScan;

@@ -378,7 +378,7 @@ claim_split(LakeScan *scan, LakeSplit *split)
 			*split = (LakeSplit){&file->public, row_group};
 			file->references++;
 		}
-		if (file->next_row_group >= file->public.footer->row_group_count)
+		if (file->cursor.claimed >= file->public.footer->row_group_count)
 		{
 			dlist_delete(&file->node);
 			pass->ready_count--;

@@ -12,7 +12,7 @@
 typedef struct SharedFile
 {
 	uint64 ticket; /* 0 when the slot is free */
-	int next_row_group;
+	RowGroupCursor cursor;
 	FileIdentity identity;
 	uint64 item[SHARED_ITEM_SIZE / sizeof(uint64)];
 } SharedFile;
@@ -230,7 +230,7 @@ work_queue_pop(WorkQueue *queue)
 
 void
 work_queue_share_file(WorkQueue *queue, const WorkItem *item, const FileIdentity *identity,
-					  int next_row_group, FileTicket *ticket)
+					  RowGroupCursor cursor, FileTicket *ticket)
 {
 	SharedWork *shared = queue->shared;
 
@@ -245,7 +245,7 @@ work_queue_share_file(WorkQueue *queue, const WorkItem *item, const FileIdentity
 			continue;
 		*ticket = (FileTicket){slot, ++shared->last_ticket};
 		file->ticket = queue->joined[slot] = ticket->number;
-		file->next_row_group = next_row_group;
+		file->cursor = cursor;
 		file->identity = *identity;
 		memcpy(file->item, item, item->size);
 	}
@@ -277,19 +277,22 @@ work_queue_join_file(WorkQueue *queue, FileIdentity *identity, FileTicket *ticke
 	return item;
 }
 
-int
-work_queue_claim_row_group(WorkQueue *queue, FileTicket ticket, int row_group_count)
+void
+work_queue_claim_row_group(WorkQueue *queue, FileTicket ticket, int row_group_count,
+						   RowGroupCursor *cursor)
 {
 	SharedFile *file = &queue->shared->files[ticket.slot];
-	int row_group = row_group_count;
 
 	lock(queue->shared);
-	if (file->ticket == ticket.number)
+	if (file->ticket != ticket.number)
+		cursor->claimed = row_group_count;
+	else
 	{
-		row_group = file->next_row_group++;
-		if (file->next_row_group >= row_group_count)
+		if (file->cursor.claimed == 0)
+			file->cursor.is_backwards = cursor->is_backwards;
+		*cursor = file->cursor;
+		if (++file->cursor.claimed >= row_group_count)
 			file->ticket = 0;
 	}
 	unlock(queue->shared);
-	return row_group;
 }

@@ -31,6 +31,13 @@ typedef struct FileTicket
 	uint64 number; /* 0 when the file is not shared */
 } FileTicket;
 
+/* How far the row groups of a file have been handed out. The first claim fixes the direction. */
+typedef struct RowGroupCursor
+{
+	int claimed;
+	bool is_backwards;
+} RowGroupCursor;
+
 extern void work_queue_begin_busy(WorkQueue *queue);
 extern void work_queue_end_busy(WorkQueue *queue);
 /* For a busy process with nothing to do. False when no more work will come its way. */
@@ -47,11 +54,12 @@ extern WorkItem *work_queue_pop(WorkQueue *queue);
 
 /* Does nothing when no slot is free. */
 extern void work_queue_share_file(WorkQueue *queue, const WorkItem *item,
-								  const FileIdentity *identity, int next_row_group,
+								  const FileIdentity *identity, RowGroupCursor cursor,
 								  FileTicket *ticket);
 /* A file that another process shared, or NULL. */
 extern WorkItem *work_queue_join_file(WorkQueue *queue, FileIdentity *identity, FileTicket *ticket);
-/* Returns row_group_count when none is left. */
-extern int work_queue_claim_row_group(WorkQueue *queue, FileTicket ticket, int row_group_count);
+/* Moves the cursor to where the shared one is, and claims that place if it is before the end. */
+extern void work_queue_claim_row_group(WorkQueue *queue, FileTicket ticket, int row_group_count,
+									   RowGroupCursor *cursor);
 
 #endif
