@@ -37,12 +37,15 @@ class Safety(ClusterTest):
         self.db.attach(name, path)
         return path
 
-    def assert_nothing_left(self, session: Session) -> None:
-        links = session.rows(
+    def has_big_open(self, session: Session) -> bool:
+        sizes = session.rows(
             "SELECT (pg_stat_file('/proc/self/fd/' || name, true)).size"
             " FROM pg_ls_dir('/proc/self/fd') AS name"
         )
-        self.assertNotIn((self.big.stat().st_size,), links)
+        return (self.big.stat().st_size,) in sizes
+
+    def assert_nothing_left(self, session: Session) -> None:
+        self.assertFalse(self.has_big_open(session))
         contexts = session.rows(
             "SELECT name FROM pg_backend_memory_contexts"
             " WHERE name IN ('sieve reading', 'sieve file', 'sieve batch')"
@@ -112,6 +115,9 @@ class Safety(ClusterTest):
         self.assertIn(str(path), session.error("FETCH ALL c").message_primary)
 
     def test_nothing_is_left_after_a_limit_or_an_error(self) -> None:
+        with self.db.connection.transaction():
+            self.db.run("DECLARE c CURSOR FOR SELECT id FROM big; MOVE 1 IN c")
+            self.assertTrue(self.has_big_open(self.db))
         for method in ["auto", "pread"]:
             for settings in [SERIAL, PARALLEL]:
                 self.db.set(settings | {"sieve.io_method": method})
@@ -157,7 +163,7 @@ class Safety(ClusterTest):
                 self.db.value(
                     "SELECT max(CASE WHEN i = %s THEN (SELECT sum(total_bytes)"
                     "   FROM pg_backend_memory_contexts WHERE found >= 0) END)"
-                    " FROM generate_series(1, %s) AS i,"
+                    " FROM (SELECT generate_series(1, %s) AS i) AS loops,"
                     " LATERAL (SELECT count(*) AS found FROM big"
                     "   WHERE id = i * 50 AND word > 'word ' || i) AS one",
                     loops,
@@ -165,7 +171,7 @@ class Safety(ClusterTest):
                 )
             )
 
-        self.assertLess(peak(2000), peak(200) + 200_000)
+        self.assertLess(peak(2000), peak(200) + 20_000)
 
 
 class Portability(ClusterTest):
