@@ -79,20 +79,6 @@ bloom_bit(uint32_t pattern, int word)
 	return pattern * bloom_salts[word] >> 27;
 }
 
-static inline bool
-bloom_contains(const BloomBlock *blocks, unsigned block_bits, int64_t key)
-{
-	uint32_t hash = bloom_hash(key);
-	uint32_t pattern = bloom_pattern(hash, key);
-	const BloomBlock *block = &blocks[bloom_block_of(hash, block_bits)];
-	uint32_t all = UINT32_MAX;
-
-#pragma GCC unroll 8
-	for (int word = 0; word < BLOOM_BLOCK_WORDS; word++)
-		all &= block->words[word] << bloom_bit(pattern, word);
-	return all >> 31;
-}
-
 /* The smallest filter that keeps to the rate; over BLOOM_MAX_BLOCK_BITS if none does. */
 extern unsigned bloom_bits_for_rate(uint64_t keys, double rate);
 /* The size we choose when memory allows: roomy while it is small enough to stay in cache. */

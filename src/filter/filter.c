@@ -156,10 +156,10 @@ filter_contains(const Filter *filter, int64_t key)
 			return bitmap_contains(filter->words, bitmap_base(filter->min), bitmap_guard(filter),
 								   key);
 		case FILTER_SET:
-			return bloom_contains(filter_blocks(filter), filter->block_bits, key) &&
+			return filter_kernels->bloom_contains(filter_blocks(filter), filter->block_bits, key) &&
 				   set_floor(filter, key) == key;
 		case FILTER_BLOOM:
-			return bloom_contains(filter_blocks(filter), filter->block_bits, key);
+			return filter_kernels->bloom_contains(filter_blocks(filter), filter->block_bits, key);
 		case FILTER_RANGE:
 			return key >= filter->min && key <= filter->max;
 		default:

@@ -25,6 +25,7 @@ typedef struct FilterKernels
 	ProbeKernel *bitmap64;
 	ProbeKernel *bloom32;
 	ProbeKernel *bloom64;
+	bool (*bloom_contains)(const BloomBlock *blocks, unsigned block_bits, int64_t key);
 	void (*bloom_add)(BloomBlock *blocks, unsigned block_bits, const int64_t *keys, size_t count);
 	uint64_t (*count_bits)(const void *words, size_t word_count);
 } FilterKernels;
@@ -37,6 +38,7 @@ extern const FilterKernels filter_kernels_avx2;
 extern const FilterKernels filter_kernels_avx512;
 
 /* Every CPU with AVX-512 has AVX2, and these gain nothing from wider vectors. */
+extern bool bloom_contains_avx2(const BloomBlock *blocks, unsigned block_bits, int64_t key);
 extern void bloom_add_avx2(BloomBlock *blocks, unsigned block_bits, const int64_t *keys,
 						   size_t count);
 extern uint64_t count_bits_popcnt(const void *words, size_t word_count);

@@ -74,7 +74,7 @@ splat_word(const Filter *filter, uint32_t index)
 	return splat((uint32_t) load_key(filter->words, sizeof(uint32_t), index));
 }
 
-/* Faster than the gather instruction on AMD, and on Intel with the Downfall mitigation. */
+/* As fast as the gather instruction on Zen 3, and free of its microcode penalties elsewhere. */
 AVX2 KERNEL_INLINE __m256i
 gather_words(const Filter *filter, const uint32_t *at)
 {
@@ -86,29 +86,76 @@ gather_words(const Filter *filter, const uint32_t *at)
 	return _mm256_blend_epi32(_mm256_blend_epi32(a, b, 0x0C), _mm256_blend_epi32(c, d, 0xC0), 0xF0);
 }
 
+AVX2 KERNEL_INLINE uint8_t
+test_words(__m256i words, __m256i offsets)
+{
+	return sign_bits(_mm256_sllv_epi32(words, _mm256_andnot_si256(offsets, splat(31))));
+}
+
+/*
+ * Keys in storage order mostly fall, eight at a time, within the 256 bits that end with the last
+ * one's word; one load then serves them all. It may reach back into the filter's header.
+ * Returns how many keys it got through before that stopped being so.
+ */
+AVX2 KERNEL_INLINE size_t
+probe_clustered(const Filter *filter, const void *keys, size_t width, size_t count, uint8_t *out)
+{
+	const char *windows = (const char *) filter->words - (LANES - 1) * sizeof(uint32_t);
+	int64_t base = bitmap_base(filter->min);
+	uint32_t guard = bitmap_guard(filter);
+	size_t i = 0;
+
+	for (; i < count; i += LANES)
+	{
+		__m256i offsets = bitmap_offsets(keys, width, i, base, splat(guard));
+		uint64_t last = key_distance(base, load_key(keys, width, i + LANES - 1));
+		uint32_t window = (uint32_t) (last < guard ? last : guard) / 32;
+		__m256i lanes =
+			_mm256_sub_epi32(_mm256_srli_epi32(offsets, 5), splat(window - (LANES - 1)));
+
+		if (!_mm256_testc_si256(splat(LANES - 1), lanes))
+			break;
+		out[i / LANES] = test_words(
+			_mm256_permutevar8x32_epi32(load(windows + window * sizeof(uint32_t)), lanes), offsets);
+	}
+	return i;
+}
+
 AVX2 KERNEL_INLINE void
-probe_bitmap(const Filter *filter, const void *keys, size_t width, size_t count, uint64_t *matches)
+probe_scattered(const Filter *filter, const void *keys, size_t width, size_t count, uint8_t *out)
 {
 	int64_t base = bitmap_base(filter->min);
 	__m256i guard = splat(bitmap_guard(filter));
-	uint8_t *out = (uint8_t *) matches;
 	_Alignas(32) uint32_t indexes[KERNEL_BATCH];
-	__m256i shifts[KERNEL_BATCH / LANES];
+	__m256i offsets[KERNEL_BATCH / LANES];
 
-	for (size_t first = 0; first < count; first += KERNEL_BATCH)
+	for (size_t i = 0; i < count / LANES; i++)
 	{
-		size_t groups = (count - first < KERNEL_BATCH ? count - first : KERNEL_BATCH) / LANES;
+		offsets[i] = bitmap_offsets(keys, width, i * LANES, base, guard);
+		_mm256_store_si256((__m256i *) indexes + i, _mm256_srli_epi32(offsets[i], 5));
+	}
+	if (filter->size > PREFETCH_FROM_BYTES)
+		for (size_t i = 0; i < count; i++)
+			__builtin_prefetch((const uint32_t *) filter->words + indexes[i]);
+	for (size_t i = 0; i < count / LANES; i++)
+		out[i] = test_words(gather_words(filter, &indexes[i * LANES]), offsets[i]);
+}
 
-		for (size_t i = 0; i < groups; i++)
-		{
-			__m256i offsets = bitmap_offsets(keys, width, first + i * LANES, base, guard);
+AVX2 KERNEL_INLINE void
+probe_bitmap(const Filter *filter, const void *keys, size_t width, size_t count, uint64_t *matches)
+{
+	const char *bytes = keys;
+	uint8_t *out = (uint8_t *) matches;
 
-			_mm256_store_si256((__m256i *) indexes + i, _mm256_srli_epi32(offsets, 5));
-			shifts[i] = _mm256_andnot_si256(offsets, splat(31));
-		}
-		for (size_t i = 0; i < groups; i++)
-			*out++ =
-				sign_bits(_mm256_sllv_epi32(gather_words(filter, &indexes[i * LANES]), shifts[i]));
+	for (size_t done = 0; done < count;)
+	{
+		done +=
+			probe_clustered(filter, bytes + done * width, width, count - done, out + done / LANES);
+
+		size_t batch = count - done < KERNEL_BATCH ? count - done : KERNEL_BATCH;
+
+		probe_scattered(filter, bytes + done * width, width, batch, out + done / LANES);
+		done += batch;
 	}
 }
 
@@ -126,21 +173,28 @@ fold(__m256i hash, int shift)
 	return _mm256_xor_si256(hash, _mm256_srli_epi32(hash, shift));
 }
 
+/* In two passes, because one long chain of multiplies would fill the scheduler and stall it. */
 AVX2 KERNEL_INLINE void
 hash_keys(const void *keys, size_t width, size_t count, unsigned block_bits, HashedKeys *hashed)
 {
+	__m256i *patterns = (__m256i *) hashed->patterns;
+	__m256i *offsets = (__m256i *) hashed->offsets;
 	__m256i shift = splat(32 - block_bits);
 
-	for (size_t i = 0; i < count; i += LANES)
+	for (size_t i = 0; i < count / LANES; i++)
 	{
-		Halves key = load_halves(keys, width, i, 0);
-		__m256i hash = hash_round(hash_round(splat(XXH32_START_OF_8_BYTES), key.low), key.high);
+		Halves key = load_halves(keys, width, i * LANES, 0);
 
-		hash = _mm256_mullo_epi32(fold(hash, 15), splat(XXH32_PRIME2));
+		patterns[i] = key.low;
+		offsets[i] = hash_round(hash_round(splat(XXH32_START_OF_8_BYTES), key.low), key.high);
+	}
+	for (size_t i = 0; i < count / LANES; i++)
+	{
+		__m256i hash = _mm256_mullo_epi32(fold(offsets[i], 15), splat(XXH32_PRIME2));
+
 		hash = fold(_mm256_mullo_epi32(fold(hash, 13), splat(XXH32_PRIME3)), 16);
-		_mm256_store_si256((__m256i *) &hashed->patterns[i], _mm256_add_epi32(hash, key.low));
-		_mm256_store_si256((__m256i *) &hashed->offsets[i],
-						   _mm256_slli_epi32(_mm256_srlv_epi32(hash, shift), 5));
+		patterns[i] = _mm256_add_epi32(hash, patterns[i]);
+		offsets[i] = _mm256_slli_epi32(_mm256_srlv_epi32(hash, shift), 5);
 	}
 }
 
@@ -205,6 +259,15 @@ probe_bloom(const Filter *filter, const void *keys, size_t width, size_t count, 
 DEFINE_PROBE_KERNELS(AVX2, probe_bitmap)
 DEFINE_PROBE_KERNELS(AVX2, probe_bloom)
 
+AVX2 bool
+bloom_contains_avx2(const BloomBlock *blocks, unsigned block_bits, int64_t key)
+{
+	uint32_t hash = bloom_hash(key);
+	__m256i block = load(&blocks[bloom_block_of(hash, block_bits)]);
+
+	return sign_bits(_mm256_sllv_epi32(block, block_bits_of(bloom_pattern(hash, key)))) == 0xFF;
+}
+
 AVX2 void
 bloom_add_avx2(BloomBlock *blocks, unsigned block_bits, const int64_t *keys, size_t count)
 {
@@ -234,8 +297,14 @@ count_bits_popcnt(const void *words, size_t word_count)
 }
 
 const FilterKernels filter_kernels_avx2 = {
-	"avx2",		   probe_bitmap32, probe_bitmap64,	  probe_bloom32,
-	probe_bloom64, bloom_add_avx2, count_bits_popcnt,
+	.name = "avx2",
+	.bitmap32 = probe_bitmap32,
+	.bitmap64 = probe_bitmap64,
+	.bloom32 = probe_bloom32,
+	.bloom64 = probe_bloom64,
+	.bloom_contains = bloom_contains_avx2,
+	.bloom_add = bloom_add_avx2,
+	.count_bits = count_bits_popcnt,
 };
 
 #endif

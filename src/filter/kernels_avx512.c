@@ -153,8 +153,14 @@ DEFINE_PROBE_KERNELS(AVX512, probe_bitmap)
 DEFINE_PROBE_KERNELS(AVX512, probe_bloom)
 
 const FilterKernels filter_kernels_avx512 = {
-	"avx512",	   probe_bitmap32, probe_bitmap64,	  probe_bloom32,
-	probe_bloom64, bloom_add_avx2, count_bits_popcnt,
+	.name = "avx512",
+	.bitmap32 = probe_bitmap32,
+	.bitmap64 = probe_bitmap64,
+	.bloom32 = probe_bloom32,
+	.bloom64 = probe_bloom64,
+	.bloom_contains = bloom_contains_avx2,
+	.bloom_add = bloom_add_avx2,
+	.count_bits = count_bits_popcnt,
 };
 
 #endif

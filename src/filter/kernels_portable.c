@@ -17,6 +17,28 @@ probe_bitmap(const Filter *filter, const void *keys, size_t width, size_t count,
 	}
 }
 
+KERNEL_INLINE bool
+words_contain(const BloomBlock *block, uint32_t pattern, int first)
+{
+	uint32_t all = UINT32_MAX;
+
+#pragma GCC unroll 4
+	for (int word = first; word < first + BLOOM_BLOCK_WORDS / 2; word++)
+		all &= block->words[word] << bloom_bit(pattern, word);
+	return all >> 31;
+}
+
+/* Half a block turns away nearly every absent key, so the branch is well predicted. */
+static inline bool
+bloom_contains(const BloomBlock *blocks, unsigned block_bits, int64_t key)
+{
+	uint32_t hash = bloom_hash(key);
+	uint32_t pattern = bloom_pattern(hash, key);
+	const BloomBlock *block = &blocks[bloom_block_of(hash, block_bits)];
+
+	return words_contain(block, pattern, 0) && words_contain(block, pattern, BLOOM_BLOCK_WORDS / 2);
+}
+
 KERNEL_INLINE void
 probe_bloom(const Filter *filter, const void *keys, size_t width, size_t count, uint64_t *matches)
 {
@@ -62,5 +84,12 @@ count_bits(const void *words, size_t word_count)
 }
 
 const FilterKernels filter_kernels_portable = {
-	"portable", probe_bitmap32, probe_bitmap64, probe_bloom32, probe_bloom64, bloom_add, count_bits,
+	.name = "portable",
+	.bitmap32 = probe_bitmap32,
+	.bitmap64 = probe_bitmap64,
+	.bloom32 = probe_bloom32,
+	.bloom64 = probe_bloom64,
+	.bloom_contains = bloom_contains,
+	.bloom_add = bloom_add,
+	.count_bits = count_bits,
 };

@@ -2,6 +2,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "lib/stringinfo.h"
@@ -118,8 +119,10 @@ append_catalog_name(StringInfo name, Oid type)
 
 	Form_pg_type form = (Form_pg_type) GETSTRUCT(tuple);
 
-	appendStringInfoString(name, quote_qualified_identifier(get_namespace_name(form->typnamespace),
-															NameStr(form->typname)));
+	/* Unquoted, because which words need quotes changes from version to version. */
+	if (form->typnamespace != PG_CATALOG_NAMESPACE)
+		appendStringInfo(name, "%s.", get_namespace_name(form->typnamespace));
+	appendStringInfoString(name, NameStr(form->typname));
 	ReleaseSysCache(tuple);
 }
 
