@@ -27,6 +27,9 @@ extern Restrictions restrictions_create(Relation table, const Bitmapset *columns
 /* Answers a lake's questions. The restrictions must outlive it. */
 extern LakePruner restrictions_pruner(Restrictions *restrictions);
 
+/* Would reading the file backwards tighten the bound of ORDER BY ... LIMIT sooner? */
+extern bool restrictions_favour_last_rows(void *restrictions, const LakeFile *file);
+
 /* May a key of a one-column filter lie in the range, which is of the column's type? */
 extern bool filter_may_match(const ScanFilter *filter, const LakeRange *range);
 

@@ -5,7 +5,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/pg_collation_d.h"
 #include "catalog/pg_statistic.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -81,27 +80,16 @@ chunk_distinct_values(const ParquetColumn *column, const ParquetChunk *chunk, do
 			   1);
 }
 
-static bool
-is_below(TypeCacheEntry *type, Datum a, Datum b)
-{
-	return DatumGetInt32(FunctionCall2Coll(&type->cmp_proc_finfo, C_COLLATION_OID, a, b)) < 0;
-}
-
 static void
 widen_bounds(ColumnSummary *summary, const LakeRange *range)
 {
 	if (!range->has_min || !range->has_max)
 		return;
-
-	TypeCacheEntry *type = lookup_type_cache(range->type, TYPECACHE_CMP_PROC_FINFO);
-
-	if (!OidIsValid(type->cmp_proc))
-		return;
-	if (!summary->has_bounds || !is_below(type, range->min, summary->max))
+	if (!summary->has_bounds || !bound_is_below(range->type, range->min, summary->max))
 		summary->ordered_groups++;
-	if (!summary->has_bounds || is_below(type, range->min, summary->min))
+	if (!summary->has_bounds || bound_is_below(range->type, range->min, summary->min))
 		summary->min = range->min;
-	if (!summary->has_bounds || is_below(type, summary->max, range->max))
+	if (!summary->has_bounds || bound_is_below(range->type, summary->max, range->max))
 		summary->max = range->max;
 	summary->has_bounds = true;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "catalog/pg_collation_d.h"
 #include "common/int.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
@@ -9,6 +10,7 @@
 #include "utils/float.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 #include "utils/uuid.h"
 
 #include "base/compat.h"
@@ -291,6 +293,15 @@ stored_range(const StoredType *stored, Oid type, const ParquetBytes *min, const 
 	range.has_min = convert_bound(stored, type, min, &range.min);
 	range.has_max = convert_bound(stored, type, max, &range.max);
 	return range;
+}
+
+bool
+bound_is_below(Oid type, Datum a, Datum b)
+{
+	TypeCacheEntry *entry =
+		lookup_type_cache(type_is_text(type) ? TEXTOID : type, TYPECACHE_CMP_PROC_FINFO);
+
+	return DatumGetInt32(FunctionCall2Coll(&entry->cmp_proc_finfo, C_COLLATION_OID, a, b)) < 0;
 }
 
 static bool

@@ -33,6 +33,9 @@ extern bool stored_integer_to_datum(const StoredType *stored, int64 integer, Dat
 extern LakeRange stored_range(const StoredType *stored, Oid type, const ParquetBytes *min,
 							  const ParquetBytes *max);
 
+/* Orders two such bounds as a file does. */
+extern bool bound_is_below(Oid type, Datum a, Datum b);
+
 /* Appends every stored form of a value, at most two; false when they cannot be listed. */
 extern bool stored_forms(const StoredType *stored, Datum value, ParquetBytes *forms, size_t *count);
 

@@ -57,6 +57,7 @@ table_scan_open(TableScan *scan, LakeTable *table, double sample_fraction)
 		.filename_column = scan->filename_column,
 		.pruner = &scan->pruner,
 		.sample_fraction = sample_fraction,
+		.reads_backwards = restrictions_favour_last_rows,
 	};
 
 	scan->lake = lake_scan_begin(table, &options);
