@@ -12,7 +12,10 @@ ANALYZE sales;
 \echo
 \echo :query;
 \echo
+\pset format unaligned
 EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) :query;
+\pset format aligned
+\echo
 
 \echo With filters off:
 SET sieve.enabled = off;

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import traceback
 import unittest
 from typing import Any
 
@@ -43,6 +44,9 @@ def main(names: list[str]) -> int:
             unittest.defaultTestLoader.loadTestsFromName(name).run(reporter)
         except unittest.SkipTest as reason:
             print(f"skip - {name}: {reason}")
+        except Exception:
+            reporter.errors.append((unittest.TestCase(), traceback.format_exc()))
+            print(f"not ok - {name}\n{traceback.format_exc()}")
     return 0 if reporter.wasSuccessful() else 1
 
 

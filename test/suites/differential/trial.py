@@ -25,6 +25,7 @@ REPORTS = ROOT / "build/differential"
 SETTINGS: dict[str, tuple[float, list[Any]]] = {
     "sieve.force": (0.9, ["on"]),
     "sieve.filter_memory": (0.1, ["64kB"]),
+    "sieve.batches": (0.2, ["off"]),
     "enable_nestloop": (0.75, ["off"]),
     "enable_mergejoin": (0.5, ["off"]),
     "enable_hashagg": (0.2, ["off"]),
@@ -37,7 +38,7 @@ SETTINGS: dict[str, tuple[float, list[Any]]] = {
     "enable_partitionwise_join": (0.2, ["on"]),
     "enable_partitionwise_aggregate": (0.2, ["on"]),
     "parallel_leader_participation": (0.2, ["off"]),
-    "max_parallel_workers": (0.15, [0, 1]),
+    "max_parallel_workers": (0.4, [0, 1, 1]),
     "join_collapse_limit": (0.3, [1]),
     "work_mem": (0.25, ["64kB"]),
     "hash_mem_multiplier": (0.25, [1]),
@@ -61,9 +62,11 @@ class Case:
         settings = ALWAYS | self.settings | {"sieve.enabled": enabled}
         return "".join(f"SET LOCAL {name} = '{value}'; " for name, value in settings.items())
 
-    def outcome(self, session: Session, enabled: str, seconds: float = 0.5) -> Outcome:
+    def outcome(self, session: Session, enabled: str, seconds: float = 0.3) -> Outcome:
         try:
-            session.run(f"BEGIN; SET LOCAL statement_timeout = '{seconds}s'; {self.preamble(enabled)}")
+            session.run(
+                f"BEGIN; SET LOCAL statement_timeout = '{seconds}s'; {self.preamble(enabled)}"
+            )
             return [Counter(session.text_rows(statement)) for statement in self.statements]
         except psycopg.Error as error:
             return f"{error.sqlstate} {error}"
@@ -77,7 +80,7 @@ class Case:
 
 def random_case(generator: Generator, random: Random) -> Case:
     settings = {n: random.choice(v) for n, (odds, v) in SETTINGS.items() if random.random() < odds}
-    settings |= PARALLEL if random.random() < 0.15 else SERIAL
+    settings |= PARALLEL if random.random() < 0.1 else SERIAL
     mode = random.random()
     query = generator.query(random, parameter=mode < 0.08)
     if mode < 0.08:
