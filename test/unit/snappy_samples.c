@@ -108,14 +108,26 @@ put_copy(uint8_t *at, size_t length, size_t offset, bool is_odd)
 	return 1 + put_number(at + 1, offset, is_far ? 4 : 2);
 }
 
+/* A literal of up to four bytes and a copy, which make eight bytes together. */
+static size_t
+put_word(uint8_t *at, size_t reach)
+{
+	size_t literal = random_below(5);
+	size_t size = literal > 0 ? put_literal(at, literal, false) : 0;
+	size_t offset = random_below(20) == 0 ? 1 + random_below(8) : reach - random_below(reach - 7);
+
+	return size + put_copy(at + size, 8 - literal, offset, false);
+}
+
 uint8_t *
 snappy_random_block(size_t output_size, size_t *size)
 {
 	static const size_t length_limits[] = {1, 3, 8, 9, 16, 17, 64};
-	static const size_t offset_limits[] = {4, 18, 70, 3000, 65540};
+	static const size_t offset_limits[] = {8, 18, 70, 3000, 65540};
 	size_t longest = length_limits[random_below(7)];
 	size_t oddness = random_below(2) ? 2000 : 20;
 	size_t literal_share = random_below(5);
+	bool has_words = random_below(3) == 0;
 	uint8_t *roomy = malloc(output_size * 6 + 8);
 	uint8_t *at = roomy;
 	size_t left = output_size;
@@ -131,7 +143,12 @@ snappy_random_block(size_t output_size, size_t *size)
 
 		length =
 			smaller(1 + random_below(is_literal && is_odd ? 400 : longest), output_size - produced);
-		if (is_literal)
+		if (has_words && reach >= 8 && output_size - produced >= 8 && random_below(30) > 0)
+		{
+			at += put_word(at, reach);
+			length = 8;
+		}
+		else if (is_literal)
 			at += put_literal(at, length, is_odd && random_below(2));
 		else
 			at += put_copy(at, length, random_below(50) ? 1 + random_below(reach) : reach, is_odd);

@@ -8,6 +8,9 @@
 
 #define TARGET_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
+#define BYTES(value) _mm256_set1_epi8((char) (value))
+#define WORDS(value) _mm256_set1_epi16((short) (value))
+
 TARGET_AVX2 ALWAYS_INLINE __m256i
 load_vector(const void *bytes)
 {

@@ -11,6 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are loaded in 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 struct CompressedPage;
+struct SnappyWords;
 
 /* Each is described beside the function of the same name in kernels.h, or here. */
 typedef struct KernelSet
@@ -38,6 +39,8 @@ typedef struct KernelSet
 	 * returns their number. It may stop anywhere, and spoil the output past them. May be NULL.
 	 */
 	size_t (*snappy_batch)(struct CompressedPage *page, size_t size);
+	/* Fills in the first size positions, rounded up to 32. NULL when snappy_batch is. */
+	void (*snappy_find_words)(const uint8_t *input, size_t size, struct SnappyWords *words);
 } KernelSet;
 
 extern const KernelSet codec_portable_kernels;

@@ -294,6 +294,7 @@ codec_avx2_kernels(void)
 		.bitmap_compress = bitmap_compress,
 		.bitmap_expand = bitmap_expand,
 		.snappy_batch = snappy_batch_avx2,
+		.snappy_find_words = snappy_find_words_avx2,
 	};
 
 	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))

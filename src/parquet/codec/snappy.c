@@ -5,6 +5,10 @@
 /* A batch that ends sooner does not repay its set-up. */
 #define FEW_ELEMENTS 16
 
+#define WORD ((size_t) 8)
+/* An element that is no word takes as long as so many words save. */
+#define EXCEPTION_COST ((size_t) 4)
+
 typedef struct SnappyElement
 {
 	bool is_literal;
@@ -103,13 +107,65 @@ decode_elements(CompressedPage *page, size_t wanted, size_t count)
 	return true;
 }
 
+/* Decodes words from a position until there is none, and returns their number. */
+ALWAYS_INLINE size_t
+decode_word_run(CompressedPage *page, const SnappyWords *words, size_t start)
+{
+	static const uint64_t literal_masks[256] = {
+		[0] = 0xFF, [4] = 0xFFFF, [8] = 0xFFFFFF, [12] = 0xFFFFFFFF};
+	const uint8_t *input = page->input + start;
+	uint8_t *output = page->output;
+	size_t at = page->consumed - start;
+	size_t produced = page->produced;
+
+	for (; words->sizes[at] != 0 && words->offsets[at] <= produced; produced += WORD)
+	{
+		uint64_t word = load64(output + (produced - words->offsets[at]));
+
+		word ^= (word ^ load64(input + at + 1)) & literal_masks[input[at]];
+		at += words->sizes[at];
+		memcpy(output + produced, &word, WORD);
+	}
+
+	size_t count = (produced - page->produced) / WORD;
+
+	page->consumed = start + at;
+	page->produced = produced;
+	return count;
+}
+
+/* Decodes a batch as words, and sets is_profitable if it was mostly that. */
+static bool
+decode_words(CompressedPage *page, bool *is_profitable)
+{
+	size_t start = page->consumed;
+	size_t available = page->input_size - start;
+	size_t size = smaller(SNAPPY_BATCH_BYTES, available > WORD ? available - WORD : 0);
+	size_t credit = FEW_ELEMENTS * EXCEPTION_COST;
+	SnappyWords words;
+
+	codec_kernels->snappy_find_words(page->input + start, size, &words);
+	memset(words.sizes + size, 0, WORD);
+	*is_profitable = false;
+	/* Two bytes of input may make a word. */
+	while (page->consumed < start + size && credit >= EXCEPTION_COST &&
+		   (start + size - page->consumed + 1) * (WORD / 2) <= page->output_size - page->produced)
+	{
+		credit += decode_word_run(page, &words, start) - EXCEPTION_COST;
+		if (page->consumed < start + size && !decode_elements(page, page->output_size, 1))
+			return false;
+		*is_profitable = page->consumed >= start + size && credit >= FEW_ELEMENTS * EXCEPTION_COST;
+	}
+	return true;
+}
+
 /* What a batch parses past its end is wasted, so each is sized by how far the last one got. */
 static bool
-decode_batches(CompressedPage *page, size_t wanted)
+decode_batches(CompressedPage *page, size_t wanted, size_t batches)
 {
 	size_t size = SNAPPY_BATCH_BYTES;
 
-	while (page->produced < wanted)
+	for (; page->produced < wanted && batches > 0; batches--)
 	{
 		size_t start = page->consumed;
 		size_t count = codec_kernels->snappy_batch(page, size);
@@ -118,6 +174,25 @@ decode_batches(CompressedPage *page, size_t wanted)
 		if (used < size && !decode_elements(page, wanted, count < FEW_ELEMENTS ? FEW_ELEMENTS : 1))
 			return false;
 		size = smaller(SNAPPY_BATCH_BYTES, (used / 64 + 1) * 128);
+	}
+	return true;
+}
+
+/* Words are tried again after a pause that grows while they fail. */
+static bool
+decode_with_kernels(CompressedPage *page, size_t wanted)
+{
+	size_t pause = 2;
+
+	while (page->produced < wanted)
+	{
+		bool is_profitable;
+
+		if (!decode_words(page, &is_profitable))
+			return false;
+		pause = is_profitable ? 1 : pause * 4;
+		if (!is_profitable && !decode_batches(page, wanted, pause))
+			return false;
 	}
 	return true;
 }
@@ -133,7 +208,7 @@ snappy_decode(CompressedPage *page, size_t wanted)
 		if (page->consumed == 0 || size != page->output_size)
 			return false;
 	}
-	if (codec_kernels->snappy_batch != NULL ? !decode_batches(page, wanted) :
+	if (codec_kernels->snappy_batch != NULL ? !decode_with_kernels(page, wanted) :
 											  !decode_elements(page, wanted, SIZE_MAX))
 		return false;
 	return page->produced < page->output_size || page->consumed == page->input_size;

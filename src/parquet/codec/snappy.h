@@ -13,6 +13,17 @@ extern bool snappy_decode(CompressedPage *page, size_t wanted);
 
 #define SNAPPY_BATCH_BYTES 1024
 
+/*
+ * For each position in the input: is there a literal of up to four bytes, or none, and then a copy
+ * from eight or more bytes back, which together make eight bytes?
+ */
+typedef struct SnappyWords
+{
+	_Alignas(32) uint16_t offsets[SNAPPY_BATCH_BYTES];
+	uint8_t sizes[SNAPPY_BATCH_BYTES + 32]; /* in the input; 0 for no */
+} SnappyWords;
+
+extern void snappy_find_words_avx2(const uint8_t *input, size_t size, SnappyWords *words);
 extern void snappy_prepare_avx2(void);
 extern size_t snappy_batch_avx2(CompressedPage *page, size_t size);
 

@@ -82,9 +82,6 @@ snappy_prepare_avx2(void)
 /* Inlined into one function, the passes run out of registers for their constants. */
 #define PASS TARGET_AVX2 __attribute__((noinline)) static
 
-#define BYTES(value) _mm256_set1_epi8((char) (value))
-#define WORDS(value) _mm256_set1_epi16((short) (value))
-
 /* Supposes that every byte is a tag, and finds where in its lane the next one would be. */
 TARGET_AVX2 ALWAYS_INLINE __m256i
 link_tags(__m256i tags)
