@@ -7,6 +7,7 @@ A disagreement is written to build/differential as a script that repeats it.
 
 import contextlib
 import importlib.util
+import re
 import shutil
 import sys
 from collections import Counter
@@ -77,6 +78,15 @@ class Case:
                     session.run("ROLLBACK")
                 session.run("ROLLBACK; DEALLOCATE ALL")
 
+    def join_order(self, session: Session, enabled: str) -> list[str]:
+        first = self.statements[0]
+        query, *_ = self.statements[first.startswith("PREPARE") :]
+        with session.connection.transaction():
+            session.run(self.preamble(enabled) + (first if query != first else ""))
+            plan = str(session.rows(f"EXPLAIN {query}"))
+            session.run("DEALLOCATE ALL")
+        return re.findall(r"(?:Hash|Merge) (?:\w+ )*Join|Nested Loop|on \w+ r\d+", plan)
+
 
 def random_case(generator: Generator, random: Random) -> Case:
     settings = {n: random.choice(v) for n, (odds, v) in SETTINGS.items() if random.random() < odds}
@@ -134,9 +144,11 @@ class Trial:
                 return
             if str(actual).startswith(TIMED_OUT):
                 actual = case.outcome(session, "on", seconds=120)
-            if case != serial and str(actual).startswith(DATA_ERROR):
-                # Which rows stock reads before it finds a join empty is a race between workers.
-                self.totals["data error in a parallel plan"] += 1
+            if str(actual).startswith(DATA_ERROR) and (
+                case != serial or case.join_order(session, "on") != case.join_order(session, "off")
+            ):
+                # In stock too, the rows an expression sees depend on the plan and on races.
+                self.totals["data error under another plan"] += 1
                 return
             if actual != expected or session.connection.closed:
                 self.report(name, self.with_fewer_settings(session, case), actual)
