@@ -186,6 +186,14 @@ find_strings(Workspace *workspace, Page *page, uint32_t count)
 		if (!page_decompress(workspace, page, larger(stretch_end, position + 4)) ||
 			!workspace_may_continue(workspace))
 			return false;
+
+		/* While strings are equally long, as keys often are, no load waits for the one before. */
+		for (size_t step = 4 + (size_t) load32(bytes + position);
+			 found < count && position + 4 <= stretch_end && load32(bytes + position) == step - 4;)
+		{
+			position += step;
+			offsets[++found] = (uint32_t) position;
+		}
 		while (found < count && position + 4 <= stretch_end)
 		{
 			position += 4 + (size_t) load32(bytes + position);
@@ -210,9 +218,11 @@ slice_strings(Workspace *workspace, const PageSlice *slice, ParquetBytes *values
 	for (size_t i = 0; i < count; i++)
 	{
 		const uint32_t *offset = offsets + (indexes != NULL ? indexes[i] : i);
+		uint32_t start = offset[0];
+		uint32_t end = offset[1];
 
-		values[i].data = after_length + offset[0];
-		values[i].length = offset[1] - offset[0] - 4;
+		values[i].data = after_length + start;
+		values[i].length = end - start - 4;
 	}
 	return values;
 }

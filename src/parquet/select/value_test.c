@@ -1,3 +1,6 @@
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "parquet/select/value_test.h"
 #include "parquet/codec/kernels.h"
 #include "parquet/decode/bits.h"
@@ -24,18 +27,19 @@ widen(Workspace *workspace, const ParquetColumn *column, const void *values, siz
 	return integers;
 }
 
-static void
+/* This is filter_hash_bytes(), inlined so that the hashes of neighbouring values overlap. */
+__attribute__((flatten)) static void
 hash_values(const ParquetColumn *column, const void *values, size_t count, int64_t *keys)
 {
 	const ParquetBytes *strings = values;
 
 	if (column->physical == PARQUET_BYTE_ARRAY)
 		for (size_t i = 0; i < count; i++)
-			keys[i] = filter_hash_bytes(strings[i].data, strings[i].length);
+			keys[i] = (int64_t) XXH64(strings[i].data, strings[i].length, 0);
 	else
 		for (size_t i = 0; i < count; i++)
 			keys[i] =
-				filter_hash_bytes((const uint8_t *) values + i * column->width, column->width);
+				(int64_t) XXH64((const uint8_t *) values + i * column->width, column->width, 0);
 }
 
 static bool
