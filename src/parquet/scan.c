@@ -4,6 +4,7 @@
 /* Enough row groups ahead that each step of theirs finds its read done, without hoarding them. */
 #define MOST_GROUPS 32
 #define MOST_ROWS_AHEAD (512 << 10)
+#define MOST_COLUMNS_AHEAD 2048
 
 struct ParquetScan
 {
@@ -88,13 +89,18 @@ static bool
 wants_task(const ParquetScan *scan)
 {
 	int64_t rows_ahead = 0;
+	int columns_ahead = 0;
 
 	if (scan->held == 0)
 		return true;
 	for (int i = 1; i < scan->held; i++)
+	{
 		rows_ahead += scan->groups[i]->row_count;
+		columns_ahead += scan->groups[i]->task.request->column_count;
+	}
 	return scan->held < MOST_GROUPS && scan->held <= 2 * scan->groups_finished &&
-		   rows_ahead < MOST_ROWS_AHEAD && read_queue_has_room(scan->workspace.options.queue);
+		   rows_ahead < MOST_ROWS_AHEAD && columns_ahead < MOST_COLUMNS_AHEAD &&
+		   read_queue_has_room(scan->workspace.options.queue);
 }
 
 /* Takes a group a step further, which may finish it. */
@@ -206,7 +212,8 @@ next_window(ParquetScan *scan)
 	if (!read_ahead(scan))
 		return false;
 	work_on(scan, scan->groups[0]);
-	if (!window_advance(&scan->window, scan->groups[0]))
+	if (!group_take_new_predicates(scan->groups[0]) ||
+		!window_advance(&scan->window, scan->groups[0]))
 		return false;
 	read_queue_submit(scan->workspace.options.queue);
 	return true;

@@ -27,7 +27,7 @@ typedef struct ParquetRequest
 
 	/*
 	 * All must hold. The list may be replaced between batches, if the old predicates stay valid:
-	 * a row group whose first batch is still to come heeds the new list.
+	 * a row group whose first batch is still to come heeds the new list, and the current one soon.
 	 */
 	const ParquetPredicate *const *predicates;
 	int predicate_count;

@@ -100,6 +100,10 @@ read_logical_parameters(Thrift *thrift, ParquetColumn *type)
 		type->unit = (ParquetTimeUnit) (unit - 1);
 	else if (type->logical == LOGICAL_TIME || type->logical == LOGICAL_TIMESTAMP)
 		type->logical = LOGICAL_OTHER;
+	if (type->logical != LOGICAL_INTEGER)
+		type->is_unsigned = false;
+	if (type->logical != LOGICAL_DECIMAL)
+		type->precision = type->scale = 0;
 }
 
 static int32_t
@@ -187,6 +191,23 @@ annotation_suits(const ParquetColumn *type)
 	}
 }
 
+/* The column is read as its physical type, unless that would give other numbers. */
+static bool
+repair_annotation(ParquetColumn *type, Fault *fault)
+{
+	bool is_integer = type->physical == PARQUET_INT32 || type->physical == PARQUET_INT64;
+
+	if (type->logical == LOGICAL_DECIMAL)
+		return CORRUPT(fault, "a column of physical type %s is annotated as DECIMAL(%d, %d)",
+					   parquet_physical_name(type->physical), type->precision, type->scale);
+	if (type->logical == LOGICAL_INTEGER && is_integer)
+		type->bit_width = 8 * (int) type->width;
+	else
+		*type = (ParquetColumn){
+			.physical = type->physical, .width = type->width, .logical = LOGICAL_OTHER};
+	return true;
+}
+
 static bool
 resolve_leaf_type(const StoredType *stored, ParquetColumn *type, Fault *fault)
 {
@@ -203,13 +224,7 @@ resolve_leaf_type(const StoredType *stored, ParquetColumn *type, Fault *fault)
 	else
 		return CORRUPT(fault, "a fixed-length column has the length %d", stored->length);
 
-	/* An INT96 is a timestamp whatever it is annotated with. */
-	if (type->physical == PARQUET_INT96)
-		*type = (ParquetColumn){.physical = PARQUET_INT96, .width = type->width};
-	if (!annotation_suits(type))
-		return CORRUPT(fault, "a column of physical type %s has an invalid %s annotation",
-					   parquet_physical_name(type->physical), parquet_logical_name(type->logical));
-	return true;
+	return annotation_suits(type) || repair_annotation(type, fault);
 }
 
 static ParquetShape

@@ -29,6 +29,17 @@ put_element(Output *footer, const char *word)
 }
 
 static Output
+end_file(Output file, int extra_field)
+{
+	put_list(&file, 4, THRIFT_STRUCT, 0);
+	if (extra_field != 0)
+		put_union(&file, extra_field, 1);
+	end_struct(&file);
+	put_trailer(&file, MAGIC_BYTES);
+	return file;
+}
+
+static Output
 file_of_schema(const char *words, int extra_field)
 {
 	Output file = {0};
@@ -41,12 +52,7 @@ file_of_schema(const char *words, int extra_field)
 	put_list(&file, 2, THRIFT_STRUCT, count);
 	for (const char *word = words; count-- > 0; word += strcspn(word, " ") + 1)
 		put_element(&file, word);
-	put_list(&file, 4, THRIFT_STRUCT, 0);
-	if (extra_field != 0)
-		put_union(&file, extra_field, 1);
-	end_struct(&file);
-	put_trailer(&file, MAGIC_BYTES);
-	return file;
+	return end_file(file, extra_field);
 }
 
 static ParquetMetadata *
@@ -127,6 +133,45 @@ lists_and_maps_follow_the_old_rules_too(void)
 		expect_text(&text, cases[i][1]);
 		parquet_metadata_free(metadata);
 	}
+}
+
+static Output
+file_of_annotated_column(ParquetPhysical physical, int converted_type)
+{
+	Output file = {0};
+
+	put_raw(&file, "PAR1", MAGIC_BYTES);
+	begin_struct(&file, 0);
+	put_list(&file, 2, THRIFT_STRUCT, 2);
+	put_element(&file, "!r1");
+	begin_struct(&file, 0);
+	put_i32(&file, 1, physical);
+	put_binary(&file, 4, "x", 1);
+	put_i32(&file, 6, converted_type);
+	end_struct(&file);
+	return end_file(file, 0);
+}
+
+static void
+an_annotation_that_does_not_suit_gives_way(void)
+{
+	enum
+	{
+		UTF8 = 0,
+		DECIMAL = 5,
+		UINT_8 = 11
+	};
+	Fault fault;
+	ParquetMetadata *metadata = parse(file_of_annotated_column(PARQUET_INT32, UTF8), &fault);
+
+	CHECK(metadata->columns->logical == LOGICAL_OTHER &&
+		  metadata->columns->bounds_distrust != NULL);
+	parquet_metadata_free(metadata);
+	metadata = parse(file_of_annotated_column(PARQUET_INT64, UINT_8), &fault);
+	CHECK(metadata->columns->is_unsigned && metadata->columns->bit_width == 64);
+	parquet_metadata_free(metadata);
+	expect_refusal(file_of_annotated_column(PARQUET_INT32, DECIMAL), FAULT_CORRUPT,
+				   "DECIMAL(0, 0)");
 }
 
 static void
@@ -339,6 +384,7 @@ int
 main(void)
 {
 	RUN(lists_and_maps_follow_the_old_rules_too);
+	RUN(an_annotation_that_does_not_suit_gives_way);
 	RUN(values_are_assembled_unless_their_leaves_disagree);
 	RUN(limits_are_exact);
 	RUN(other_files_are_refused_with_the_reason);

@@ -320,6 +320,32 @@ later_groups_heed_new_and_narrowed_predicates(void)
 }
 
 static void
+a_long_group_heeds_a_new_predicate(void)
+{
+	Sample sample = two_integer_columns(400000, 400000, (SampleColumn){.step = 1, .spread = 1});
+	ParquetPredicate range = {.kind = PREDICATE_RANGE, .low = 399990, .high = INT64_MAX};
+	const ParquetPredicate *predicates[] = {&range};
+	TestHost host = {.request.predicates = predicates};
+	ParquetBatch batch;
+	size_t last_count = 0;
+	size_t rows = 0;
+
+	sample_write(&sample);
+	open_sample(&host, &sample);
+	host.request.column_count = 1;
+	host.columns[0] = 1;
+	while (parquet_scan_next(host.scan, &batch, &host.fault) && batch.count > 0)
+	{
+		CHECK(check_columns(&host, &sample, &batch, true));
+		host.request.predicate_count = 1;
+		rows += last_count = batch.count;
+	}
+	CHECK(host.fault.kind == FAULT_NONE && rows < 200000 && last_count == 10);
+	host_close(&host);
+	sample_free(&sample);
+}
+
+static void
 offsets_past_four_gigabytes_work(void)
 {
 	for (int i = 0; i < 10; i++)
@@ -439,6 +465,7 @@ main(void)
 	RUN(groups_of_several_windows_are_read_right);
 	RUN(each_level_spares_the_bytes_that_it_skips);
 	RUN(later_groups_heed_new_and_narrowed_predicates);
+	RUN(a_long_group_heeds_a_new_predicate);
 	RUN(offsets_past_four_gigabytes_work);
 	RUN(memory_does_not_grow_with_the_row_group);
 	RUN(a_changed_byte_fails_its_checksum);

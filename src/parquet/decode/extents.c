@@ -61,13 +61,11 @@ insert_range(Extents *extents, size_t index, uint64_t offset, uint64_t length)
 	return true;
 }
 
-bool
-extents_want(Extents *extents, uint64_t offset, uint64_t length)
+static bool
+want_from_file(Extents *extents, uint64_t offset, uint64_t length)
 {
 	uint64_t end = offset + length;
 
-	if (offset >= tail_offset(extents))
-		return true;
 	while (offset < end)
 	{
 		const ReadRange *ranges = extents->ranges.data;
@@ -82,6 +80,12 @@ extents_want(Extents *extents, uint64_t offset, uint64_t length)
 			return false;
 	}
 	return true;
+}
+
+bool
+extents_want(Extents *extents, uint64_t offset, uint64_t length)
+{
+	return offset >= tail_offset(extents) || want_from_file(extents, offset, length);
 }
 
 /* Copies unstarted ranges into the list, or once the list is started, back out of it. */
@@ -142,12 +146,26 @@ join_ranges(Extents *extents, const ReadRange *range, uint64_t offset, size_t le
 	{
 		size_t part = smaller(range_end(range) - (offset + done), length - done);
 
-		if (!read_wait(range->read, extents->workspace->fault))
+		if (!read_wait(range->read, extents->workspace->fault) ||
+			!workspace_may_continue(extents->workspace))
 			return NULL;
 		memcpy(joined + done, range->bytes + (offset + done - range->offset), part);
 		done += part;
 	}
 	return joined;
+}
+
+/* Bytes that must be joined anyway are read in pieces, to be copied between looks for an interrupt.
+ */
+static bool
+want_in_pieces(Extents *extents, uint64_t offset, uint64_t length)
+{
+	uint64_t piece = extents_contiguous(extents, offset) > 0 ? MAX_JOINED : length;
+
+	for (uint64_t done = 0; done < length; done += piece)
+		if (!want_from_file(extents, offset + done, smaller(length - done, piece)))
+			return false;
+	return true;
 }
 
 const uint8_t *
@@ -160,7 +178,7 @@ extents_get(Extents *extents, uint64_t offset, size_t length, Buffer *spare)
 		return buffer_reserve(extents->workspace, spare, 0);
 	if (offset >= tail_offset(extents))
 		return extents->request->tail + (offset - tail_offset(extents));
-	if (!extents_want(extents, offset, length) ||
+	if (!want_in_pieces(extents, offset, length) ||
 		(extents->has_unstarted && !extents_start(extents, &started)))
 		return NULL;
 

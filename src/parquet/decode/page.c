@@ -59,11 +59,13 @@ page_open(Extents *extents, const ParquetColumn *column, Codec codec, Page *page
 	Workspace *workspace = extents->workspace;
 	const PageHeader *header = &page->header;
 	size_t size = (size_t) header->stored_size;
-	const uint8_t *stored =
-		extents_get(extents, page->offset + (uint64_t) header->header_size, size, &page->joined);
+	uint64_t start = page->offset + (uint64_t) header->header_size;
+	const uint8_t *stored = extents_get(extents, start, size, &page->joined);
 
 	if (stored == NULL)
 		return false;
+	if (stored == page->joined.data)
+		extents_release(extents, page->offset, start + size);
 	if (header->has_checksum && codec_crc32(stored, size) != header->checksum)
 		return CORRUPT(workspace->fault, "the checksum of the page at offset %llu does not match",
 					   (unsigned long long) page->offset);

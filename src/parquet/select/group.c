@@ -107,14 +107,34 @@ bind_condition(Group *group, const ParquetPredicate *predicate, Condition *condi
 }
 
 static bool
+bind_predicates(Group *group)
+{
+	const ParquetRequest *request = group->task.request;
+
+	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
+		column->tests = 0;
+	group->leaves = NULL;
+	group->condition_count = request->predicate_count;
+	group->conditions = take_array(group, request->predicate_count, sizeof(Condition));
+	group->order = take_array(group, request->predicate_count, sizeof(Condition *));
+	if (group->conditions == NULL || group->order == NULL)
+		return false;
+	for (int i = 0; i < request->predicate_count; i++)
+	{
+		group->order[i] = &group->conditions[i];
+		if (!bind_condition(group, request->predicates[i], &group->conditions[i]))
+			return false;
+	}
+	return true;
+}
+
+static bool
 bind_request(Group *group)
 {
 	const ParquetRequest *request = group->task.request;
 
 	group->by_column = take_array(group, request->metadata->column_count, sizeof(GroupColumn *));
-	group->conditions = take_array(group, request->predicate_count, sizeof(Condition));
-	group->order = take_array(group, request->predicate_count, sizeof(Condition *));
-	if (group->by_column == NULL || group->conditions == NULL || group->order == NULL)
+	if (group->by_column == NULL)
 		return false;
 	for (int i = 0; i < request->column_count; i++)
 	{
@@ -124,14 +144,7 @@ bind_request(Group *group)
 			return false;
 		column->is_output = true;
 	}
-	group->condition_count = request->predicate_count;
-	for (int i = 0; i < request->predicate_count; i++)
-	{
-		group->order[i] = &group->conditions[i];
-		if (!bind_condition(group, request->predicates[i], &group->conditions[i]))
-			return false;
-	}
-	return true;
+	return bind_predicates(group);
 }
 
 static void
@@ -322,15 +335,19 @@ choose_sizes(Group *group)
 			larger(smaller(ALL_PIECES / count, LARGEST_PIECE), SMALLEST_PIECE);
 }
 
-static bool
-become_ready(Group *group)
+static void
+prepare_to_test_rows(Group *group)
 {
 	for_open_leaves(group, retire_if_it_only_skips);
 	for (int i = 0; i < group->condition_count; i++)
 		condition_refresh(&group->conditions[i]);
 	choose_sizes(group);
+}
 
-	/* What was read so far is parsed, and would only keep the read-ahead window shut. */
+/* What was read to decide on skipping is parsed, and would only keep the read-ahead window shut. */
+static void
+release_parsed_reads(Group *group)
+{
 	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
 	{
 		ChunkReader *reader = &column->reader;
@@ -339,7 +356,6 @@ become_ready(Group *group)
 		extents_release(&reader->extents, 0, reader->next_offset);
 		extents_release(&reader->extents, pages->offset + pages->length, UINT64_MAX);
 	}
-	return true;
 }
 
 /* Uses what the stage waited for. */
@@ -385,7 +401,9 @@ begin_stage(Group *group)
 		case GROUP_AWAITS_PAGE_INDEX:
 			return want_page_index(group);
 		default:
-			return become_ready(group);
+			release_parsed_reads(group);
+			prepare_to_test_rows(group);
+			return true;
 	}
 }
 
@@ -417,22 +435,40 @@ has_condition(const Group *group, const ParquetPredicate *predicate)
 	return false;
 }
 
+static bool
+has_new_predicate(const Group *group)
+{
+	const ParquetRequest *request = group->task.request;
+
+	for (int i = 0; i < request->predicate_count; i++)
+		if (!has_condition(group, request->predicates[i]))
+			return true;
+	return false;
+}
+
 void
 group_recheck(Group *group)
 {
 	ParquetTask task = group->task;
 
-	if (group->stage == GROUP_NEW || group->stage == GROUP_SKIPPED)
-		return;
-	for (int i = 0; i < task.request->predicate_count; i++)
+	if (!has_new_predicate(group))
 	{
-		if (has_condition(group, task.request->predicates[i]))
-			continue;
-		group_free(group);
-		group_init(group, group->workspace, &task);
+		check_statistics(group);
 		return;
 	}
-	check_statistics(group);
+	group_free(group);
+	group_init(group, group->workspace, &task);
+}
+
+bool
+group_take_new_predicates(Group *group)
+{
+	if (!has_new_predicate(group))
+		return true;
+	if (!bind_predicates(group))
+		return false;
+	prepare_to_test_rows(group);
+	return true;
 }
 
 bool

@@ -58,8 +58,11 @@ extern void group_free(Group *group);
 
 /* Goes on until it has started a read, is ready, or is skipped and counted as such. */
 extern bool group_step(Group *group);
-/* Starts over if the request has new predicates, or is skipped if a range was narrowed enough. */
+/* A ready group starts over if there are new predicates, or is skipped if a range has narrowed. */
 extern void group_recheck(Group *group);
+
+/* Likewise once it is being decoded: new predicates then only test rows. */
+extern bool group_take_new_predicates(Group *group);
 
 /* Starts what its readers want. */
 extern bool group_start_reads(Group *group);

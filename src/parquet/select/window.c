@@ -3,6 +3,8 @@
 #include "parquet/decode/bits.h"
 
 #define DECAY 0.75
+/* A window ends with its range, so where ranges are short several are prefetched together. */
+#define MOST_RANGES_AHEAD 16
 
 static void
 tally_add(Tally *tally, size_t tried, size_t passed)
@@ -69,13 +71,10 @@ selection_part(const Selection *whole, size_t done, size_t limit)
 }
 
 static Selection
-next_rows(const Group *group)
+first_rows(RowRange range, int64_t limit)
 {
-	RowRange range = group->ranges.items[0];
-	int64_t count = range.end - range.first;
+	int64_t count = range.end - range.first < limit ? range.end - range.first : limit;
 
-	if (count > group->window_rows)
-		count = group->window_rows;
 	return (Selection){.base = range.first, .count = (size_t) count, .resume = range.first + count};
 }
 
@@ -116,25 +115,38 @@ first_open_condition(const Group *group)
 	return NULL;
 }
 
+static bool
+want_likely_pages(const Window *window, Group *group, const Selection *rows)
+{
+	const Condition *first = first_open_condition(group);
+
+	if (first != NULL && !want_for_condition(first, rows))
+		return false;
+	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
+		if (column->is_output && (first == NULL || is_likely_needed(window, &column->reader)) &&
+			!chunk_want_rows(&column->reader, rows))
+			return false;
+	for (const Condition *leaf = group->leaves; leaf != NULL; leaf = leaf->next_leaf)
+		if (is_likely_needed(window, leaf->readers[0]) && !want_for_condition(leaf, rows))
+			return false;
+	return true;
+}
+
 bool
 window_prefetch(const Window *window, Group *group)
 {
-	Selection rows = next_rows(group);
-	const Condition *first;
+	int64_t left = group->window_rows;
 
 	group->is_prefetched = true;
 	order_conditions(window, group);
-	first = first_open_condition(group);
-	if (first != NULL && !want_for_condition(first, &rows))
-		return false;
+	for (size_t i = 0; i < smaller(group->ranges.count, MOST_RANGES_AHEAD) && left > 0; i++)
+	{
+		Selection rows = first_rows(group->ranges.items[i], left);
 
-	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
-		if (column->is_output && (first == NULL || is_likely_needed(window, &column->reader)) &&
-			!chunk_want_rows(&column->reader, &rows))
+		if (!want_likely_pages(window, group, &rows))
 			return false;
-	for (const Condition *leaf = group->leaves; leaf != NULL; leaf = leaf->next_leaf)
-		if (is_likely_needed(window, leaf->readers[0]) && !want_for_condition(leaf, &rows))
-			return false;
+		left -= (int64_t) rows.count;
+	}
 	return group_start_reads(group);
 }
 
@@ -248,7 +260,7 @@ static bool
 begin_window(Window *window, Group *group)
 {
 	RowRanges *ranges = &group->ranges;
-	Selection rows = next_rows(group);
+	Selection rows = first_rows(ranges->items[0], group->window_rows);
 
 	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
 		chunk_release_before(&column->reader, rows.base);
