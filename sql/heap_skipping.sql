@@ -35,8 +35,8 @@ FROM (VALUES ('ranged', '100'), ('ranged', '99, 400'), ('ranged', '250::int8'),
              ('listed', $$'1', '9'$$), ('listed', $$'4'$$)) AS cases (fact, keys);
 SELECT * FROM partition_cases;
 
-CREATE TABLE log WITH (autovacuum_enabled = off) AS
-SELECT i AS id, i / 100 AS k FROM generate_series(0, 45199) i;
+CREATE TABLE log (id int, k int) WITH (autovacuum_enabled = off);
+INSERT INTO log SELECT i, i / 100 FROM generate_series(0, 45199) i;
 ANALYZE log;
 CREATE FUNCTION blocks(keys text, OUT same boolean, OUT skipped numeric) LANGUAGE sql AS $$
     SELECT test.same(join_query('log', keys)), test.total(join_query('log', keys), 'Blocks Skipped')
