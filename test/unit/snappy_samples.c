@@ -161,7 +161,7 @@ snappy_random_block(size_t output_size, size_t *size)
 
 /* expected is NULL for a corrupt block, of which a part may still be decoded. */
 static void
-check_gather(Decompressor *decompressor, CompressedPage *page, const uint8_t *expected)
+check_gather(CompressedPage *page, const uint8_t *expected)
 {
 	static const size_t widths[] = {1, 4, 4, 8, 8, 8, 12, 16, 33};
 	size_t width = widths[random_below(9)];
@@ -175,19 +175,19 @@ check_gather(Decompressor *decompressor, CompressedPage *page, const uint8_t *ex
 	for (size_t row = random_below(spacing); row < total; row += 1 + random_below(spacing))
 		rows[count++] = (uint32_t) row;
 
-	uint8_t *values = malloc(count * width + CODEC_PADDING);
-	bool is_gathered =
-		decompress_gather(decompressor, page, start, width, rows, count, values, &fault);
+	uint8_t *room = malloc(count * width + CODEC_PADDING);
+	const uint8_t *values =
+		decompress_values(page, start, width, spacing > 1 ? rows : NULL, count, room, &fault);
 
-	CHECK(is_gathered || expected == NULL);
+	CHECK(values != NULL || expected == NULL);
 	for (size_t i = 0; i < count && expected != NULL; i++)
 		CHECK(memcmp(values + i * width, expected + start + rows[i] * width, width) == 0);
-	free(values);
+	free(room);
 	free(rows);
 }
 
 static void
-check_page(Decompressor *decompressor, CompressedPage page, const uint8_t *expected)
+check_page(CompressedPage page, const uint8_t *expected)
 {
 	Fault fault;
 
@@ -197,11 +197,11 @@ check_page(Decompressor *decompressor, CompressedPage page, const uint8_t *expec
 		size_t wanted = random_below(page.output_size >> random_below(8) | 1);
 
 		if (random_below(3) > 0)
-			check_gather(decompressor, &page, expected);
-		else if (decompress_prefix(decompressor, &page, wanted, &fault) && expected != NULL)
+			check_gather(&page, expected);
+		else if (decompress_prefix(&page, wanted, &fault) && expected != NULL)
 			CHECK(page.produced >= wanted && memcmp(page.output, expected, page.produced) == 0);
 	}
-	CHECK_EQ(decompress_prefix(decompressor, &page, SIZE_MAX, &fault), expected != NULL);
+	CHECK_EQ(decompress_prefix(&page, SIZE_MAX, &fault), expected != NULL);
 	if (expected != NULL)
 		CHECK(memcmp(page.output, expected, page.output_size) == 0);
 	else
@@ -214,15 +214,11 @@ snappy_check_block(const uint8_t *block, size_t size)
 {
 	const KernelSet *sets[] = {&codec_portable_kernels, codec_avx2_kernels()};
 	CompressedPage page = {.codec = CODEC_SNAPPY, .input_size = size};
-	MemoryLedger ledger = {0};
-	Allocator allocator = ledger_allocator(&ledger);
-	Fault fault;
 
 	if (snappy_uncompressed_length((const char *) block, size, &page.output_size) != SNAPPY_OK ||
 		page.output_size == 0 || page.output_size > MAX_CHECKED_OUTPUT)
 		page.output_size = 100;
 
-	Decompressor *decompressor = decompressor_create(&allocator, &fault);
 	uint8_t *input = padded_copy(block, size);
 	uint8_t *expected = malloc(page.output_size);
 	size_t expected_size = page.output_size;
@@ -234,10 +230,8 @@ snappy_check_block(const uint8_t *block, size_t size)
 	for (size_t i = 0; i < 2 && sets[i] != NULL; i++)
 	{
 		codec_kernels = sets[i];
-		check_page(decompressor, page, is_valid ? expected : NULL);
+		check_page(page, is_valid ? expected : NULL);
 	}
-	decompressor_destroy(decompressor);
-	CHECK_EQ(ledger.live, 0);
 	free(expected);
 	free(input);
 }

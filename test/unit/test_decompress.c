@@ -13,7 +13,7 @@
 #define ROOM ((size_t) ROWS * MAX_SAMPLE_ROW_BYTES * 2)
 
 static MemoryLedger ledger;
-static Decompressor *decompressor;
+static Allocator allocator;
 static uint8_t plain[ROOM];
 static size_t plain_size;
 static uint8_t packed[ROOM];
@@ -48,6 +48,39 @@ snappy_random_elements(void)
 		snappy_check_block(block, size - random_below(2));
 		free(block);
 	}
+}
+
+/* Long literals with a few copies between them are read in place. */
+static void
+snappy_incompressible_pages(void)
+{
+	int read_in_place = 0;
+
+	for (int round = 0; round < 100; round++)
+	{
+		size_t size = 1000 + random_below(ROOM - 1000);
+		CompressedPage page = {.codec = CODEC_SNAPPY, .output_size = size};
+		Fault fault;
+
+		random_fill(plain, size);
+		for (uint64_t copies = random_below(4); copies > 0; copies--)
+			memmove(plain + 40 + random_below(30), plain + random_below(20), 4 + random_below(30));
+
+		uint8_t *block = snappy_compressed(plain, size, &page.input_size);
+
+		page.input = block;
+		page.output = padded_noise(size);
+
+		const void *values = decompress_values(&page, 8, 4, NULL, size / 4 - 2, packed, &fault);
+
+		CHECK(values != NULL && memcmp(values, plain + 8, size / 4 * 4 - 8) == 0);
+		read_in_place += page.produced == 0;
+		snappy_check_block(block, page.input_size);
+		snappy_check_block(block, page.input_size - 1);
+		free(page.output);
+		free(block);
+	}
+	CHECK(read_in_place > 50);
 }
 
 static size_t
@@ -92,10 +125,10 @@ static FaultKind
 decode(Codec codec, size_t size, size_t output_size)
 {
 	uint8_t *input = padded_copy(packed, size);
-	CompressedPage page = {codec, input, size, padded_noise(output_size), output_size, 0, 0};
+	CompressedPage page = {codec, input, size, padded_noise(output_size), output_size, 0, 0, 0, 0};
 	Fault fault = {0};
 
-	if (decompress_prefix(decompressor, &page, output_size, &fault))
+	if (decompress_prefix(&page, output_size, &fault))
 		CHECK(page.produced == plain_size && memcmp(page.output, plain, plain_size) == 0);
 	free(page.output);
 	free(input);
@@ -154,17 +187,16 @@ check_unsized(Codec codec, size_t size)
 	size_t produced;
 	Fault fault;
 	uint8_t *output =
-		decompress_unsized(decompressor, codec, packed, size, plain_size, &produced, &fault);
+		decompress_unsized(&allocator, codec, packed, size, plain_size, &produced, &fault);
 
 	CHECK(output != NULL && produced == plain_size && memcmp(output, plain, produced) == 0);
 	ledger_release(&ledger, output);
-	CHECK(
-		!decompress_unsized(decompressor, codec, packed, size, plain_size - 1, &produced, &fault));
+	CHECK(!decompress_unsized(&allocator, codec, packed, size, plain_size - 1, &produced, &fault));
 	CHECK_EQ(fault.kind, FAULT_LIMIT);
-	CHECK(!decompress_unsized(decompressor, codec, packed, size - 1, ROOM, &produced, &fault));
+	CHECK(!decompress_unsized(&allocator, codec, packed, size - 1, ROOM, &produced, &fault));
 	CHECK_EQ(fault.kind, FAULT_CORRUPT);
 	ledger.fail_at = ledger.allocations + 1;
-	CHECK(!decompress_unsized(decompressor, codec, packed, size, ROOM, &produced, &fault));
+	CHECK(!decompress_unsized(&allocator, codec, packed, size, ROOM, &produced, &fault));
 	CHECK_EQ(fault.kind, FAULT_NO_MEMORY);
 }
 
@@ -186,29 +218,26 @@ gathering_past_the_page_is_refused(void)
 {
 	uint8_t output[100 + CODEC_PADDING];
 	uint8_t values[8 + CODEC_PADDING];
-	CompressedPage page = {CODEC_UNCOMPRESSED, plain, 100, output, 100, 0, 0};
+	CompressedPage page = {CODEC_UNCOMPRESSED, plain, 100, output, 100, 0, 0, 0, 0};
 	uint32_t row = 11;
 	Fault fault;
 
-	CHECK(decompress_gather(decompressor, &page, 4, 8, &row, 1, values, &fault));
-	CHECK(!decompress_gather(decompressor, &page, 5, 8, &row, 1, values, &fault));
-	CHECK(!decompress_gather(decompressor, &page, 101, 8, &row, 1, values, &fault));
+	CHECK(decompress_values(&page, 4, 8, &row, 1, values, &fault));
+	CHECK(!decompress_values(&page, 5, 8, &row, 1, values, &fault));
+	CHECK(!decompress_values(&page, 101, 8, &row, 1, values, &fault));
 }
 
 int
 main(void)
 {
-	Allocator allocator = ledger_allocator(&ledger);
-	Fault fault;
-
-	decompressor = decompressor_create(&allocator, &fault);
+	allocator = ledger_allocator(&ledger);
+	RUN(snappy_incompressible_pages);
 	RUN(snappy_columns);
 	RUN(snappy_random_elements);
 	RUN(library_codecs);
 	RUN(lz4_in_its_three_framings);
 	RUN(blocks_of_unknown_size);
 	RUN(gathering_past_the_page_is_refused);
-	decompressor_destroy(decompressor);
 	CHECK_EQ(ledger.live, 0);
 	return 0;
 }

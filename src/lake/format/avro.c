@@ -13,7 +13,6 @@ typedef struct KnownSchema
 struct AvroWorkspace
 {
 	Allocator arena;
-	Decompressor *decompressor;
 	KnownSchema *schemas;
 };
 
@@ -179,8 +178,7 @@ avro_workspace_create(const Allocator *arena, Fault *fault)
 	if (workspace == NULL)
 		return NULL;
 	workspace->arena = *arena;
-	workspace->decompressor = decompressor_create(&workspace->arena, fault);
-	return workspace->decompressor != NULL ? workspace : NULL;
+	return workspace;
 }
 
 static const AvroType *
@@ -282,8 +280,8 @@ decompress_block(AvroFile *file, Bytes *block, Fault *fault)
 			return FAIL(fault, FAULT_CORRUPT, "Avro block lacks its checksum");
 		input.size -= SNAPPY_CHECKSUM_SIZE;
 	}
-	file->block = decompress_unsized(file->workspace->decompressor, file->codec, input.data,
-									 input.size, AVRO_MAX_BLOCK_SIZE, &block->size, fault);
+	file->block = decompress_unsized(&file->workspace->arena, file->codec, input.data, input.size,
+									 AVRO_MAX_BLOCK_SIZE, &block->size, fault);
 	if (file->block == NULL)
 		return false;
 	block->data = file->block;

@@ -16,7 +16,7 @@
 
 /* A gzip file ends with the size of its contents. */
 static bool
-decompress_gzip(Bytes *text, const Allocator *allocator, Fault *fault)
+decompress_gzip(Bytes *text, Fault *fault)
 {
 	CompressedPage page = {CODEC_GZIP, text->data, text->size};
 
@@ -25,20 +25,14 @@ decompress_gzip(Bytes *text, const Allocator *allocator, Fault *fault)
 		return FAIL(fault, FAULT_CORRUPT, "compressed metadata is truncated or too large");
 	page.output = palloc(page.output_size + CODEC_PADDING);
 	*text = (Bytes){page.output, page.output_size};
-
-	Decompressor *decompressor = decompressor_create(allocator, fault);
-
-	if (decompressor == NULL || !decompress_prefix(decompressor, &page, page.output_size, fault))
-		return false;
-	decompressor_destroy(decompressor);
-	return true;
+	return decompress_prefix(&page, page.output_size, fault);
 }
 
 static const void *
 parse_metadata(Bytes text, const Allocator *arena, Fault *fault)
 {
 	if (text.size >= MIN_GZIP_SIZE && bytes_start_with(text, bytes_of("\x1F\x8B")) &&
-		!decompress_gzip(&text, arena, fault))
+		!decompress_gzip(&text, fault))
 		return NULL;
 	return table_metadata_read(text, arena, fault);
 }

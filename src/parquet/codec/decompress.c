@@ -5,31 +5,6 @@
 #include "parquet/codec/libraries.h"
 #include "parquet/codec/snappy.h"
 
-struct Decompressor
-{
-	Allocator allocator;
-};
-
-Decompressor *
-decompressor_create(const Allocator *allocator, Fault *fault)
-{
-	Decompressor *decompressor = host_allocate(allocator, sizeof(Decompressor));
-
-	if (decompressor == NULL)
-		fault_describe(fault, FAULT_NO_MEMORY, "no memory for a decompressor");
-	else
-		decompressor->allocator = *allocator;
-	return decompressor;
-}
-
-void
-decompressor_destroy(Decompressor *decompressor)
-{
-	Allocator allocator = decompressor->allocator;
-
-	host_release(&allocator, decompressor);
-}
-
 const char *
 codec_name(Codec codec)
 {
@@ -85,9 +60,8 @@ decompress_page(CompressedPage *page, size_t wanted)
 }
 
 bool
-decompress_prefix(Decompressor *decompressor, CompressedPage *page, size_t wanted, Fault *fault)
+decompress_prefix(CompressedPage *page, size_t wanted, Fault *fault)
 {
-	(void) decompressor;
 	wanted = smaller(wanted, page->output_size);
 	if (page->produced >= wanted)
 		return true;
@@ -99,19 +73,93 @@ decompress_prefix(Decompressor *decompressor, CompressedPage *page, size_t wante
 	return report(result, page->codec, fault);
 }
 
-bool
-decompress_gather(Decompressor *decompressor, CompressedPage *page, size_t start, size_t width,
-				  const uint32_t *rows, size_t count, void *values, Fault *fault)
+/* Copies size bytes of output from start, which lies in or after the given piece. */
+static void
+copy_from_pieces(const SnappyPiece *piece, size_t start, size_t size, uint8_t *into)
 {
+	for (size_t end = start + size; start < end; piece++)
+	{
+		if (piece->end <= start)
+			continue;
+		size = smaller(piece->end, end) - start;
+		memcpy(into, piece->bytes + (start - piece->start), size);
+		into += size;
+		start += size;
+	}
+}
+
+/* How many of the rows are below limit. */
+static size_t
+count_rows_below(const uint32_t *rows, size_t count, size_t limit)
+{
+	size_t low = 0;
+
+	while (low < count)
+	{
+		size_t middle = (low + count) / 2;
+
+		if (rows[middle] < limit)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static const void *
+values_from_pieces(const SnappyPiece *piece, size_t start, size_t width, const uint32_t *rows,
+				   size_t count, uint8_t *room)
+{
+	for (size_t done = 0, taken; done < count; done += taken)
+	{
+		size_t row = rows != NULL ? rows[done] : 0;
+		size_t position = start + row * width;
+
+		while (piece->end <= position)
+			piece++;
+
+		const uint8_t *value = piece->bytes + (position - piece->start);
+		size_t whole_values = (piece->end - position) / width;
+
+		if (rows == NULL && whole_values >= count)
+			return value;
+		if (rows == NULL || whole_values == 0)
+		{
+			taken = rows == NULL ? count : 1;
+			copy_from_pieces(piece, position, taken * width, room + done * width);
+			continue;
+		}
+		taken = count_rows_below(rows + done, count - done, row + whole_values);
+		gather_values(value - row * width, width, rows + done, taken, room + done * width);
+	}
+	return room;
+}
+
+const void *
+decompress_values(CompressedPage *page, size_t start, size_t width, const uint32_t *rows,
+				  size_t count, void *room, Fault *fault)
+{
+	SnappyPiece pieces[SNAPPY_MAX_PIECES];
+
 	if (count == 0 || width == 0)
-		return true;
-	if (start > page->output_size || rows[count - 1] >= (page->output_size - start) / width)
-		return FAIL(fault, FAULT_CORRUPT, "a page is too short for its values");
-	if (!decompress_prefix(decompressor, page, start + (rows[count - 1] + (size_t) 1) * width,
-						   fault))
-		return false;
-	gather_values(page->output + start, width, rows, count, values);
-	return true;
+		return room;
+
+	size_t span = rows != NULL ? rows[count - 1] + (size_t) 1 : count;
+
+	if (start > page->output_size || span > (page->output_size - start) / width)
+	{
+		fault_describe(fault, FAULT_CORRUPT, "a page ends before its data does");
+		return NULL;
+	}
+	if (start + span * width > page->produced && page->codec == CODEC_SNAPPY &&
+		snappy_find_pieces(page, pieces))
+		return values_from_pieces(pieces, start, width, rows, count, room);
+	if (!decompress_prefix(page, start + span * width, fault))
+		return NULL;
+	if (rows == NULL)
+		return page->output + start;
+	gather_values(page->output + start, width, rows, count, room);
+	return room;
 }
 
 /* Snappy declares its size. For the others this is a first guess. */
@@ -150,14 +198,14 @@ decompress_growing(const Allocator *allocator, CompressedPage *page, size_t limi
 }
 
 uint8_t *
-decompress_unsized(Decompressor *decompressor, Codec codec, const uint8_t *input, size_t input_size,
+decompress_unsized(const Allocator *allocator, Codec codec, const uint8_t *input, size_t input_size,
 				   size_t limit, size_t *output_size, Fault *fault)
 {
 	CompressedPage page = {.codec = codec, .input = input, .input_size = input_size};
 	CodecResult result = guess_size(&page, limit);
 
 	if (result == RESULT_DONE)
-		result = decompress_growing(&decompressor->allocator, &page, limit);
+		result = decompress_growing(allocator, &page, limit);
 	if (result == RESULT_NO_ROOM)
 	{
 		fault_describe(fault, FAULT_LIMIT, "a %s block is larger than the limit of %zu bytes",

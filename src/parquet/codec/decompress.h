@@ -24,13 +24,6 @@ typedef enum Codec
 	CODEC_DEFLATE = 1000, /* with no header, as in Avro */
 } Codec;
 
-/* The libraries' contexts and scratch space, made on first use. One serves a whole scan. */
-typedef struct Decompressor Decompressor;
-
-extern Decompressor *decompressor_create(const Allocator *allocator, Fault *fault);
-/* All its memory is the allocator's, so a host that frees in bulk need not call this. */
-extern void decompressor_destroy(Decompressor *decompressor);
-
 /* A page that is decompressed only as far as it is needed. Set the first five, zero the rest. */
 typedef struct CompressedPage
 {
@@ -40,28 +33,28 @@ typedef struct CompressedPage
 	uint8_t *output;
 	size_t output_size; /* exact; any other size is FAULT_CORRUPT */
 	size_t consumed;
-	size_t produced; /* so many bytes of output are valid */
+	size_t produced;   /* so many bytes of output are valid */
+	size_t word_pause; /* the Snappy decoder's own */
+	size_t batches_left;
 } CompressedPage;
 
 /* Continues until at least min(wanted, output_size) bytes are produced. */
-extern bool decompress_prefix(Decompressor *decompressor, CompressedPage *page, size_t wanted,
-							  Fault *fault);
+extern bool decompress_prefix(CompressedPage *page, size_t wanted, Fault *fault);
 
 /*
- * Copies out chosen values of an array that starts at byte start of the page's output: value i is
- * the width bytes at start + rows[i] * width. Rows ascend; one outside the page is FAULT_CORRUPT.
- * When they are few this is faster than decompressing, and need not advance produced, so ask for
- * all of a page's rows in one call.
+ * Returns count values of an array that starts at byte start of the page's output: those at the
+ * ascending positions rows[], or without rows the first ones. A value outside the page is
+ * FAULT_CORRUPT. The result is room, which must fit them, or lies in the page's input or output:
+ * data that did not compress is used where it is, and produced then stays behind.
  */
-extern bool decompress_gather(Decompressor *decompressor, CompressedPage *page, size_t start,
-							  size_t width, const uint32_t *rows, size_t count, void *values,
-							  Fault *fault);
+extern const void *decompress_values(CompressedPage *page, size_t start, size_t width,
+									 const uint32_t *rows, size_t count, void *room, Fault *fault);
 
 /*
  * For Snappy, deflate and zstd blocks of unknown size. The result, padded, is the caller's to
- * release to the decompressor's allocator. More than limit bytes is FAULT_LIMIT.
+ * release to the allocator. More than limit bytes is FAULT_LIMIT.
  */
-extern uint8_t *decompress_unsized(Decompressor *decompressor, Codec codec, const uint8_t *input,
+extern uint8_t *decompress_unsized(const Allocator *allocator, Codec codec, const uint8_t *input,
 								   size_t input_size, size_t limit, size_t *output_size,
 								   Fault *fault);
 

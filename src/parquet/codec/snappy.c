@@ -56,6 +56,48 @@ snappy_read_size(const uint8_t *input, size_t input_size, size_t *output_size)
 	return 0;
 }
 
+/* Where in the input a copy's bytes stand, or NULL unless they are all in one earlier piece. */
+static const uint8_t *
+find_copied_bytes(const SnappyPiece *pieces, size_t produced, SnappyElement copy)
+{
+	if (copy.offset - 1 >= produced)
+		return NULL;
+
+	size_t start = produced - copy.offset;
+
+	while (pieces->end <= start)
+		pieces++;
+	return start + copy.length <= pieces->end ? pieces->bytes + (start - pieces->start) : NULL;
+}
+
+bool
+snappy_find_pieces(const CompressedPage *page, SnappyPiece *pieces)
+{
+	size_t size;
+	size_t consumed = snappy_read_size(page->input, page->input_size, &size);
+	size_t produced = 0;
+
+	if (consumed == 0 || size != page->output_size || page->input_size < size - size / 64)
+		return false;
+	for (size_t count = 0; count < SNAPPY_MAX_PIECES && consumed < page->input_size; count++)
+	{
+		SnappyElement element = snappy_read_element(page->input + consumed);
+
+		if (element.size > page->input_size - consumed)
+			return false;
+		consumed += element.size;
+
+		const uint8_t *bytes = element.is_literal ? page->input + consumed - element.length :
+													find_copied_bytes(pieces, produced, element);
+
+		if (bytes == NULL)
+			return false;
+		pieces[count] = (SnappyPiece){produced, produced + element.length, bytes};
+		produced += element.length;
+	}
+	return consumed == page->input_size && produced == size;
+}
+
 /* Copies sixteen bytes at a time where it can, and so up to fifteen too many. */
 ALWAYS_INLINE void
 copy_match(uint8_t *out, size_t offset, size_t length)
@@ -161,11 +203,11 @@ decode_words(CompressedPage *page, bool *is_profitable)
 
 /* What a batch parses past its end is wasted, so each is sized by how far the last one got. */
 static bool
-decode_batches(CompressedPage *page, size_t wanted, size_t batches)
+decode_batches(CompressedPage *page, size_t wanted)
 {
 	size_t size = SNAPPY_BATCH_BYTES;
 
-	for (; page->produced < wanted && batches > 0; batches--)
+	for (; page->produced < wanted && page->batches_left > 0; page->batches_left--)
 	{
 		size_t start = page->consumed;
 		size_t count = codec_kernels->snappy_batch(page, size);
@@ -182,16 +224,18 @@ decode_batches(CompressedPage *page, size_t wanted, size_t batches)
 static bool
 decode_with_kernels(CompressedPage *page, size_t wanted)
 {
-	size_t pause = 2;
-
 	while (page->produced < wanted)
 	{
 		bool is_profitable;
 
-		if (!decode_words(page, &is_profitable))
-			return false;
-		pause = is_profitable ? 1 : pause * 4;
-		if (!is_profitable && !decode_batches(page, wanted, pause))
+		if (page->batches_left == 0)
+		{
+			if (!decode_words(page, &is_profitable))
+				return false;
+			page->word_pause = is_profitable ? 0 : page->word_pause * 4 + 4;
+			page->batches_left = page->word_pause;
+		}
+		if (!decode_batches(page, wanted))
 			return false;
 	}
 	return true;

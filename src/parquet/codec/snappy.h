@@ -11,6 +11,19 @@ extern size_t snappy_read_size(const uint8_t *input, size_t input_size, size_t *
 /* decompress_prefix() for a wanted size within the page. False when the data is corrupt. */
 extern bool snappy_decode(CompressedPage *page, size_t wanted);
 
+#define SNAPPY_MAX_PIECES 64
+
+/* A stretch of the output that stands as it is in the input. */
+typedef struct SnappyPiece
+{
+	size_t start;
+	size_t end;
+	const uint8_t *bytes;
+} SnappyPiece;
+
+/* True when the page is valid and a few pieces cover it, as they do data that did not compress. */
+extern bool snappy_find_pieces(const CompressedPage *page, SnappyPiece *pieces);
+
 #define SNAPPY_BATCH_BYTES 1024
 
 /*

@@ -390,7 +390,6 @@ chunk_next_slice(ChunkReader *reader, const Selection *selection, size_t done, P
 	if (!page_slice(reader->workspace, page, shift,
 					selection->rows != NULL ? selection->rows + done : NULL, count, slice))
 		return false;
-	slice->is_last_use = end_row <= selection->resume;
 	return true;
 }
 

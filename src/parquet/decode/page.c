@@ -11,7 +11,7 @@ page_decompress_further(Workspace *workspace, Page *page, size_t size)
 	{
 		size_t step = smaller(size, page->data.produced + PAGE_DECOMPRESSION_STRIDE);
 
-		if (!decompress_prefix(workspace->decompressor, &page->data, step, workspace->fault))
+		if (!decompress_prefix(&page->data, step, workspace->fault))
 			return false;
 		if (page->data.produced >= size)
 			return true;

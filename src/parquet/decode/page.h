@@ -62,7 +62,6 @@ typedef struct PageSlice
 	size_t value_count;
 	uint32_t first_value;
 	const uint32_t *indexes; /* each value's distance from the first; NULL when consecutive */
-	bool is_last_use;		 /* of the page */
 } PageSlice;
 
 /*

@@ -237,12 +237,11 @@ slice_values(Workspace *workspace, const PageSlice *slice, size_t width, void *r
 	if (page->form == PAGE_STRINGS)
 		return slice_strings(workspace, slice, room);
 
-	if (slice->indexes != NULL && slice->is_last_use && end > page->data.produced &&
-		end <= PAGE_DECOMPRESSION_STRIDE)
-		return decompress_gather(workspace->decompressor, &page->data, start, width, slice->indexes,
-								 slice->value_count, room, workspace->fault) ?
-				   room :
-				   NULL;
+	/* A dictionary must outlive the input, and a long stretch must heed interrupts. */
+	if (page->header.type != PAGE_DICTIONARY && end > page->data.produced &&
+		end - page->data.produced <= PAGE_DECOMPRESSION_STRIDE)
+		return decompress_values(&page->data, start, width, slice->indexes, slice->value_count,
+								 room, workspace->fault);
 
 	if (!page_decompress(workspace, page, end))
 		return NULL;

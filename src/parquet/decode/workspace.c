@@ -6,10 +6,7 @@ workspace_init(Workspace *workspace, const Allocator *allocator, const ParquetSc
 {
 	*workspace = (Workspace){.allocator = *allocator, .options = *options, .fault = fault};
 	workspace->pool = buffer_pool_create(allocator);
-	if (workspace->pool == NULL)
-		return OUT_OF_MEMORY(fault);
-	workspace->decompressor = decompressor_create(allocator, fault);
-	return workspace->decompressor != NULL;
+	return workspace->pool != NULL || OUT_OF_MEMORY(fault);
 }
 
 void
@@ -20,8 +17,6 @@ workspace_free(Workspace *workspace)
 	buffer_free(workspace, &workspace->values);
 	buffer_free(workspace, &workspace->keys);
 	buffer_free(workspace, &workspace->combined_keys);
-	if (workspace->decompressor != NULL)
-		decompressor_destroy(workspace->decompressor);
 	if (workspace->pool != NULL)
 		buffer_pool_destroy(workspace->pool);
 }

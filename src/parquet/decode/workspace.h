@@ -25,7 +25,6 @@ typedef struct Workspace
 	Allocator allocator;
 	ParquetScanOptions options;
 	BufferPool *pool;
-	Decompressor *decompressor;
 	Fault *fault;
 	const ParquetColumn *column; /* being worked on, for an error's context */
 	uint64_t last_dictionary_id;
