@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
@@ -19,11 +20,25 @@
 #define SHORT_WEIGHT_MASK 0x7F
 #define SHORT_LIMIT 63
 
+/* The power of the base that the first of so many digits stands for. */
+static inline int
+weight_of(int count, int scale)
+{
+	return count - 1 - (scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
+}
+
+static inline uint16
+short_header(bool negative, int scale, int weight)
+{
+	return SHORT_FORM | (negative ? SHORT_NEGATIVE : 0) | scale << SHORT_SCALE_SHIFT |
+		   (weight & SHORT_WEIGHT_MASK);
+}
+
 /* Digits come least significant first, with the decimal point between two of them. */
 static inline Datum
 store_numeric(const uint16 *digits, int count, bool negative, int scale, void *buffer)
 {
-	int weight = count - 1 - (scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
+	int weight = weight_of(count, scale);
 	uint16 *next = (uint16 *) VARDATA(buffer);
 	int lowest = 0;
 
@@ -33,8 +48,7 @@ store_numeric(const uint16 *digits, int count, bool negative, int scale, void *b
 		weight = 0;
 
 	if (likely(scale <= SHORT_LIMIT && weight <= SHORT_LIMIT))
-		*next++ = SHORT_FORM | (negative ? SHORT_NEGATIVE : 0) | scale << SHORT_SCALE_SHIFT |
-				  (weight & SHORT_WEIGHT_MASK);
+		*next++ = short_header(negative, scale, weight);
 	else
 	{
 		*next++ = (negative ? LONG_NEGATIVE : 0) | scale;
@@ -69,14 +83,37 @@ take_last_digit(uint64 *magnitude, int scale)
 	}
 }
 
+/* Four digits fit a word, where the zeros at both ends come off without a loop. */
+static inline Datum
+store_small_numeric(uint64 upper, uint16 last, bool negative, int scale, void *buffer)
+{
+	uint32 lower = (uint32) (upper % (DIGIT_BASE * DIGIT_BASE));
+	uint64 digits = upper / (DIGIT_BASE * DIGIT_BASE) | (uint64) (lower / DIGIT_BASE) << 16 |
+					(uint64) (lower % DIGIT_BASE) << 32 | (uint64) last << 48;
+	int leading_zeros = pg_rightmost_one_pos64(digits) / 16;
+	int count = pg_leftmost_one_pos64(digits) / 16 + 1 - leading_zeros;
+	uint16 header = short_header(negative, scale, weight_of(4 - leading_zeros, scale));
+
+	digits >>= 16 * leading_zeros;
+	SET_VARSIZE(buffer, VARHDRSZ + (1 + count) * sizeof(uint16));
+	memcpy(VARDATA(buffer), &header, sizeof(header));
+	memcpy(VARDATA(buffer) + sizeof(header), &digits, sizeof(digits));
+	return PointerGetDatum(buffer);
+}
+
 Datum
 decimal_from_int64(int64 value, int scale, void *buffer)
 {
+	const uint64 three_digits = (uint64) DIGIT_BASE * DIGIT_BASE * DIGIT_BASE;
 	uint64 magnitude = value < 0 ? -(uint64) value : (uint64) value;
-	uint16 digits[6];
-	int count = 0;
+	uint16 last = take_last_digit(&magnitude, scale);
 
-	digits[count++] = take_last_digit(&magnitude, scale);
+	if (likely(value != 0 && magnitude < three_digits && scale <= SHORT_LIMIT))
+		return store_small_numeric(magnitude, last, value < 0, scale, buffer);
+
+	uint16 digits[6] = {last};
+	int count = 1;
+
 	for (; magnitude != 0; magnitude /= DIGIT_BASE)
 		digits[count++] = magnitude % DIGIT_BASE;
 	return store_numeric(digits, count, value < 0, scale, buffer);

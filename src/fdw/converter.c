@@ -5,12 +5,15 @@
 
 #include "fdw/converter.h"
 #include "fdw/text.h"
+#include "base/compat.h"
 #include "base/decimal.h"
 #include "parquet/codec/decompress.h"
 #include "parquet/codec/kernels.h"
 
 /* Integers are checked so many at a time, which keeps the bitmap on the stack. */
 #define CHECK_STEP 4096
+/* Longer strings are copied one at a time. */
+#define MOST_COPIED_BYTES ((size_t) 4 << 20)
 
 StaticAssertDecl(sizeof(BatchBytes) == sizeof(ParquetBytes) &&
 					 offsetof(BatchBytes, length) == offsetof(ParquetBytes, length),
@@ -299,4 +302,62 @@ converter_vector(const Converter *converter, const void *values, size_t count, V
 			break;
 	}
 	return false;
+}
+
+static const Datum *
+numeric_datums(const BatchColumn *column, size_t count, VectorBuffer *buffer)
+{
+	Datum *datums = vector_buffer_reserve(buffer, count * (sizeof(Datum) + DECIMAL_INT64_SIZE));
+	char *numerics = (char *) (datums + count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		int64 value = column->form == BATCH_INT32 ? ((const int32 *) column->values)[i] :
+													((const int64 *) column->values)[i];
+
+		datums[i] = decimal_from_int64(value, column->scale, numerics + i * DECIMAL_INT64_SIZE);
+	}
+	return datums;
+}
+
+static const Datum *
+string_datums(const BatchBytes *strings, size_t count, VectorBuffer *buffer)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size += INTALIGN(VARHDRSZ + (size_t) strings[i].length);
+	if (size > MOST_COPIED_BYTES)
+		return NULL;
+
+	Datum *datums = vector_buffer_reserve(buffer, count * sizeof(Datum) + size);
+	char *next = (char *) (datums + count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		uint32 length = strings[i].length;
+
+		datums[i] = PointerGetDatum(next);
+		SET_VARSIZE(next, VARHDRSZ + length);
+		if (length > 0)
+			memcpy(VARDATA(next), strings[i].data, length);
+		next += INTALIGN(VARHDRSZ + length);
+	}
+	return datums;
+}
+
+const Datum *
+vector_datums(const BatchColumn *column, size_t count, bool is_numeric, VectorBuffer *buffer)
+{
+	if (is_numeric)
+		return numeric_datums(column, count, buffer);
+	if (column->form == BATCH_BYTES)
+		return string_datums(column->values, count, buffer);
+	if (column->form != BATCH_INT32)
+		return column->values;
+
+	int64 *widened = vector_buffer_reserve(buffer, count * sizeof(Datum));
+
+	widen_int32(column->values, count, false, widened);
+	return (const Datum *) widened;
 }

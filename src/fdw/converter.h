@@ -46,6 +46,10 @@ extern Datum converter_datum(const Converter *converter, const void *value, bool
 extern bool converter_vector(const Converter *converter, const void *values, size_t count,
 							 VectorBuffer *buffer, BatchColumn *column);
 
+/* Makes a datum of each of a converted vector's values. NULL when they would take too much room. */
+extern const Datum *vector_datums(const BatchColumn *column, size_t count, bool is_numeric,
+								  VectorBuffer *buffer);
+
 /* What the buffer held is lost. The space is padded as the decoding kernels need. */
 extern void *vector_buffer_reserve(VectorBuffer *buffer, size_t size);
 

@@ -19,7 +19,8 @@ table_scan_reset_outputs(TableScan *scan)
 		ScanColumn *column = &scan->columns[i];
 
 		column->dictionary_buffer = column->converted = column->gathered = empty;
-		column->selected = column->presence = column->leaves = column->varlena = empty;
+		column->selected = column->presence = column->leaves = empty;
+		column->datums = column->dictionary_datums_buffer = empty;
 	}
 }
 
@@ -81,12 +82,8 @@ table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null)
 static Datum
 selected_datum(TableScan *scan, int column, int row, bool *is_null)
 {
-	BEGIN_SCAN_ERROR_CONTEXT(scan);
-	Datum value = table_scan_datum(scan, column,
-								   scan->selection != NULL ? scan->selection[row] : row, is_null);
-
-	END_SCAN_ERROR_CONTEXT();
-	return value;
+	return table_scan_datum(scan, column, scan->selection != NULL ? scan->selection[row] : row,
+							is_null);
 }
 
 static const void *
@@ -143,6 +140,7 @@ convert_dictionary(const TableScan *scan, ScanColumn *column, const Converter *c
 	{
 		if (vector->dictionary_size > Max(SMALL_DICTIONARY, 2 * (uint32) scan->row_count))
 			return false;
+		column->dictionary_datums = NULL;
 		dictionary->dictionary_id = id;
 		dictionary->dictionary_size = vector->dictionary_size;
 		if (!converter_vector(converter, vector->values, vector->dictionary_size,
@@ -188,68 +186,57 @@ load_column(TableScan *scan, int position)
 	column->view = view;
 }
 
+static void
+load_datums(TableScan *scan, int position)
+{
+	ScanColumn *column = &scan->columns[position];
+	const BatchColumn *view = &column->view;
+	bool is_numeric = scan->restrictions.columns[position].type == NUMERICOID;
+	RowSource *source = &scan->row_sources[scan->row_source_count];
+
+	load_column(scan, position);
+	*source = (RowSource){.slot = column->number - 1};
+	if (view->values != NULL && view->codes == NULL)
+		source->values = vector_datums(view, scan->row_count, is_numeric, &column->datums);
+	else if (view->values != NULL)
+	{
+		if (column->dictionary_datums == NULL)
+			column->dictionary_datums = vector_datums(view, view->dictionary_size, is_numeric,
+													  &column->dictionary_datums_buffer);
+		if (column->dictionary_datums != NULL)
+			source->values = gather(column->dictionary_datums, sizeof(Datum), view->codes,
+									scan->row_count, &column->datums);
+	}
+	source->present = view->present;
+	if (source->values != NULL)
+		scan->row_source_count++;
+	else
+		scan->slow_columns[scan->slow_column_count++] = position;
+}
+
 void
 table_scan_load_outputs(TableScan *scan)
 {
 	BEGIN_SCAN_ERROR_CONTEXT(scan);
+	scan->row_source_count = scan->slow_column_count = 0;
 	for (int i = 0; i < scan->restrictions.column_count; i++)
 		if (scan->columns[i].is_output)
-			load_column(scan, i);
+			load_datums(scan, i);
 	END_SCAN_ERROR_CONTEXT();
 	table_scan_count(scan);
 }
 
-static inline Datum
-integer_datum(ScanColumn *column, int64 value)
-{
-	if (column->is_numeric)
-		return decimal_from_int64(value, column->view.scale, column->numeric);
-	return Int64GetDatum(value);
-}
-
-static inline Datum
-bytes_datum(ScanColumn *column, const BatchBytes *bytes)
-{
-	size_t size = VARHDRSZ + (size_t) bytes->length;
-	char *varlena = size <= column->varlena.size ? column->varlena.memory :
-												   vector_buffer_reserve(&column->varlena, size);
-
-	SET_VARSIZE(varlena, size);
-	memcpy(VARDATA(varlena), bytes->data, bytes->length);
-	return PointerGetDatum(varlena);
-}
-
-static inline Datum
-view_datum(ScanColumn *column, int row, bool *is_null)
-{
-	const BatchColumn *view = &column->view;
-	size_t index = view->codes != NULL ? view->codes[row] : (size_t) row;
-
-	*is_null = view->present != NULL && (view->present[row / 64] >> (row % 64) & 1) == 0;
-	if (*is_null)
-		return (Datum) 0;
-	if (view->form == BATCH_INT32)
-		return integer_datum(column, ((const int32 *) view->values)[index]);
-	if (view->form == BATCH_INT64)
-		return integer_datum(column, ((const int64 *) view->values)[index]);
-	if (view->form == BATCH_DOUBLE)
-		return Float8GetDatum(((const double *) view->values)[index]);
-	return bytes_datum(column, (const BatchBytes *) view->values + index);
-}
-
 void
-table_scan_store_row(TableScan *scan, int row, Datum *values, bool *is_null)
+table_scan_store_slow_columns(TableScan *scan, int row, Datum *values, bool *is_null)
 {
-	for (int i = 0; i < scan->restrictions.column_count; i++)
+	BEGIN_SCAN_ERROR_CONTEXT(scan);
+	for (int i = 0; i < scan->slow_column_count; i++)
 	{
-		ScanColumn *column = &scan->columns[i];
-		int slot = column->number - 1;
+		int slot = scan->columns[scan->slow_columns[i]].number - 1;
 
-		if (likely(column->view.values != NULL))
-			values[slot] = view_datum(column, row, &is_null[slot]);
-		else if (column->is_output)
-			values[slot] = selected_datum(scan, i, row, &is_null[slot]);
+		values[slot] = selected_datum(scan, scan->slow_columns[i], row, &is_null[slot]);
 	}
+	END_SCAN_ERROR_CONTEXT();
 }
 
 static void
@@ -295,10 +282,10 @@ table_scan_read_column(TableScan *scan, int column, BatchColumn *vector)
 
 	BEGIN_SCAN_ERROR_CONTEXT(scan);
 	load_column(scan, column);
-	END_SCAN_ERROR_CONTEXT();
 	*vector = scan->columns[column].view;
 	if (binding->converter == NULL && binding->nested == NULL && !binding->is_null)
 		make_constant_vector(scan, column, vector);
 	else if (vector->values == NULL)
 		make_datum_vector(scan, column, vector);
+	END_SCAN_ERROR_CONTEXT();
 }

@@ -16,6 +16,7 @@ typedef struct HeldGroup
 	LakeSplit split;
 	uint64 *unchosen;
 	const uint64 *excluded; /* those, or the deleted rows */
+	uint64 bytes_before;	/* what the queue had been asked for when it was claimed */
 	bool is_verified;
 } HeldGroup;
 
@@ -37,12 +38,13 @@ table_scan_create(Relation table, const TableOptions *options, const Bitmapset *
 	scan->pruner = restrictions_pruner(restrictions);
 	scan->counters = filters != NULL ? filters->counters : palloc0(SCAN_COUNTERS * sizeof(int64));
 	scan->filename_column = restrictions->positions[table_filename_column(table, options)];
+	scan->row_sources = palloc(restrictions->column_count * sizeof(RowSource));
+	scan->slow_columns = palloc(restrictions->column_count * sizeof(int));
 	scan->columns = palloc(restrictions->column_count * sizeof(ScanColumn));
 	for (int i = 0; i < restrictions->column_count; i++)
 		scan->columns[i] = (ScanColumn){
 			.number = restrictions->numbers[i],
 			.is_output = bms_is_member(restrictions->numbers[i], outputs),
-			.is_numeric = restrictions->columns[i].type == NUMERICOID,
 		};
 	return scan;
 }
@@ -156,6 +158,7 @@ next_task(void *context, int held, ParquetTask *task)
 	if (claim_split(scan, held == 0, &claimed))
 	{
 		claimed.file = file_scan_hold(scan, claimed.split.file);
+		claimed.bytes_before = read_queue_bytes_read(scan->queue);
 		claimed.excluded = claimed.unchosen;
 		exclude_deleted_rows(scan, &claimed);
 		*task = (ParquetTask){&claimed.file->request, claimed.split.row_group, claimed.excluded,
@@ -172,7 +175,7 @@ task_done(void *context, const ParquetTask *task)
 	HeldGroup *group = task->tag;
 
 	scan->is_in_lake = true;
-	if (!scan->is_finished)
+	if (!scan->is_finished && read_queue_bytes_read(scan->queue) != group->bytes_before)
 		lake_file_verify(group->split.file);
 	group->file->held_groups--;
 	lake_split_release(scan->lake, &group->split);

@@ -6,7 +6,6 @@
 #define SIEVE_FDW_TABLE_SCAN_H
 
 #include "fdw/converter.h"
-#include "base/decimal.h"
 #include "fdw/nested.h"
 #include "fdw/pruner.h"
 #include "parquet/scan.h"
@@ -64,8 +63,7 @@ typedef struct FileScan
 typedef struct ScanColumn
 {
 	AttrNumber number;
-	bool is_output; /* and not only named by conditions */
-	bool is_numeric;
+	bool is_output;	  /* and not only named by conditions */
 	List *converters; /* one for each kind of stored column met so far */
 
 	/* The current batch. Values is NULL when each datum is made as it is asked for. */
@@ -77,9 +75,18 @@ typedef struct ScanColumn
 	VectorBuffer selected;
 	VectorBuffer presence;
 	VectorBuffer leaves;
-	VectorBuffer varlena;
-	uint32 numeric[DECIMAL_INT64_SIZE / sizeof(uint32)];
+	VectorBuffer datums;
+	VectorBuffer dictionary_datums_buffer;
+	const Datum *dictionary_datums; /* made when tuples first need them */
 } ScanColumn;
+
+/* A column whose datums are ready for all of the batch's rows. */
+typedef struct RowSource
+{
+	const Datum *values;
+	const uint64 *present;
+	int slot;
+} RowSource;
 
 /* Picks a row group's rows: sets the bits of those to leave out, or returns false to pass it by. */
 typedef bool (*RowChooser)(void *argument, int64 row_count, uint64 **excluded);
@@ -119,6 +126,10 @@ typedef struct TableScan
 	ParquetBatch batch;
 	const uint32 *selection; /* the batch's rows that passed the late tests; NULL for all */
 	int row_count;
+	RowSource *row_sources;
+	int row_source_count;
+	int *slow_columns; /* the other outputs, whose datums are made row by row */
+	int slow_column_count;
 
 	/* For an error's context. */
 	const FileScan *converting_file;
@@ -173,9 +184,26 @@ extern Datum table_scan_datum(TableScan *scan, int column, size_t batch_row, boo
 extern void table_scan_load_outputs(TableScan *scan);
 /* Puts the columns' buffers in a new reading context. */
 extern void table_scan_reset_outputs(TableScan *scan);
-/* After loading. The values last until the next row, or until the current context is reset. */
-extern void table_scan_store_row(TableScan *scan, int row, Datum *values, bool *is_null);
+extern void table_scan_store_slow_columns(TableScan *scan, int row, Datum *values, bool *is_null);
 extern void table_scan_read_column(TableScan *scan, int column, BatchColumn *vector);
+
+/* After loading. The values last until the next batch, or until the current context is reset. */
+static inline void
+table_scan_store_row(TableScan *scan, uint32 row, Datum *values, bool *is_null)
+{
+	const RowSource *end = scan->row_sources + scan->row_source_count;
+
+	for (const RowSource *source = scan->row_sources; source < end; source++)
+	{
+		const uint64 *present = source->present;
+		int slot = source->slot;
+
+		values[slot] = source->values[row];
+		is_null[slot] = present != NULL ? ~present[row / 64] >> (row % 64) & 1 : false;
+	}
+	if (scan->slow_column_count > 0)
+		table_scan_store_slow_columns(scan, (int) row, values, is_null);
+}
 
 static inline const Binding *
 file_binding(const FileScan *file, AttrNumber column)

@@ -165,7 +165,7 @@ class Safety(ClusterTest):
                     "   FROM pg_backend_memory_contexts WHERE found >= 0) END)"
                     " FROM (SELECT generate_series(1, %s) AS i) AS loops,"
                     " LATERAL (SELECT count(*) AS found FROM big"
-                    "   WHERE id = i * 50 AND word > 'word ' || i) AS one",
+                    "   WHERE id = mod(i, 100) * 1999 AND word > 'word ' || i) AS one",
                     loops,
                     loops,
                 )
