@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "fdw/callbacks.h"
+#include "fdw/row_loader.h"
 
 /* A fifth of the row groups is read, within these limits, and more if they are small. */
 #define GROUP_SHARE 0.2
@@ -107,11 +108,12 @@ fill_reservoir(TableScan *scan, TupleDesc descriptor, HeapTuple *rows, int wante
 		AllocSetContextCreate(CurrentMemoryContext, "sieve sampled row", ALLOCSET_DEFAULT_SIZES);
 	Datum *values = palloc0(descriptor->natts * sizeof(Datum));
 	bool *is_null = memset(palloc(descriptor->natts), true, descriptor->natts);
+	RowLoader loader = row_loader_create(scan, all_columns(descriptor));
 	int64 seen = 0;
 
 	for (int count; (count = table_scan_next(scan)) > 0;)
 	{
-		table_scan_load_outputs(scan);
+		row_loader_prepare(&loader, false);
 		for (int row = 0; row < count; row++, seen++)
 		{
 			int64 slot =
@@ -123,7 +125,7 @@ fill_reservoir(TableScan *scan, TupleDesc descriptor, HeapTuple *rows, int wante
 			if (seen >= wanted)
 				heap_freetuple(rows[slot]);
 			MemoryContextSwitchTo(row_context);
-			table_scan_store_row(scan, row, values, is_null);
+			row_loader_store(&loader, row, values, is_null);
 			MemoryContextSwitchTo(rows_context);
 			rows[slot] = heap_form_tuple(descriptor, values, is_null);
 			MemoryContextReset(row_context);

@@ -11,8 +11,9 @@
 /* The entries of fdw_private. The clauses that the scan tests itself are fdw_recheck_quals. */
 typedef enum PlanPrivate
 {
-	PLAN_OUTPUT_COLUMNS,	/* a list of column numbers */
-	PLAN_PARTITION_COLUMNS, /* likewise */
+	PLAN_OUTPUT_COLUMNS, /* a list of column numbers, as are the others */
+	PLAN_FILTER_COLUMNS, /* those of them that the plan's other clauses use */
+	PLAN_PARTITION_COLUMNS,
 } PlanPrivate;
 
 extern void set_planner_callbacks(FdwRoutine *routine);

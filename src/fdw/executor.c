@@ -3,10 +3,16 @@
 
 #include "access/parallel.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "fdw/callbacks.h"
+#include "fdw/row_loader.h"
+
+/* When fewer than one row in so many passes the filter, datums are made for those alone. */
+#define SPARSE_RATIO 8
 
 typedef struct TableScanNode
 {
@@ -18,7 +24,14 @@ typedef struct TableScanNode
 	MemoryContext operand_context;
 	bool has_started; /* since the last rescan */
 	bool is_shared;
+
+	/* The plan's own filter, which is tested before the other columns are decoded. */
+	ExprState *filter;
+	RowLoader filter_columns;
+	RowLoader other_columns;
 	int next_row;
+	int rows_returned; /* of this batch */
+	bool few_rows_pass;
 } TableScanNode;
 
 static void
@@ -52,6 +65,21 @@ pushed_conditions(ForeignScanState *node)
 }
 
 static void
+take_over_filter(TableScanNode *state, const ForeignScan *plan)
+{
+	PlanState *node = &state->node->ss.ps;
+	const Bitmapset *filtered = plan_columns(plan, PLAN_FILTER_COLUMNS);
+
+	state->filter_columns = row_loader_create(state->scan, filtered);
+	state->other_columns = row_loader_create(
+		state->scan, bms_difference(plan_columns(plan, PLAN_OUTPUT_COLUMNS), filtered));
+	state->filter = node->qual;
+	/* A row that is rechecked after a concurrent update does not come through this wrapper. */
+	if (node->state->es_epq_active == NULL)
+		node->qual = NULL;
+}
+
+static void
 begin_scan(ForeignScanState *node, int flags)
 {
 	const ForeignScan *plan = castNode(ForeignScan, node->ss.ps.plan);
@@ -67,6 +95,7 @@ begin_scan(ForeignScanState *node, int flags)
 									pushed_conditions(node), filters);
 	state->operand_context =
 		AllocSetContextCreate(CurrentMemoryContext, "sieve operands", ALLOCSET_SMALL_SIZES);
+	take_over_filter(state, plan);
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
 
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && !IsParallelWorker())
@@ -98,14 +127,64 @@ start_scan(TableScanNode *state)
 }
 
 static int
-next_batch(BatchSource *source)
+advance(TableScanNode *state)
 {
-	TableScanNode *state = (TableScanNode *) source;
-
 	if (!state->has_started)
 		start_scan(state);
 	state->next_row = 0;
 	return table_scan_next(state->scan);
+}
+
+/* Leaves the filter's columns of the row in the scan's slot. */
+static bool
+passes_filter(TableScanNode *state, int row)
+{
+	ScanState *node = &state->node->ss;
+	ExprContext *context = node->ps.ps_ExprContext;
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+	CHECK_FOR_INTERRUPTS();
+	ResetExprContext(context);
+	row_loader_store(&state->filter_columns, row, slot->tts_values, slot->tts_isnull);
+	context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+	slot->tts_tableOid = RelationGetRelid(node->ss_currentRelation);
+	if (ExecQual(state->filter, context))
+		return true;
+	InstrCountFiltered1(node, 1);
+	return false;
+}
+
+static void
+filter_batch(TableScanNode *state)
+{
+	TableScan *scan = state->scan;
+	VectorBuffer buffer = {scan->batch_context};
+	uint32 *rows = vector_buffer_reserve(&buffer, scan->row_count * sizeof(uint32));
+	MemoryContext outer =
+		MemoryContextSwitchTo(state->node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	int kept = 0;
+
+	row_loader_prepare(&state->filter_columns, false);
+	for (int row = 0; row < scan->row_count; row++)
+		if (passes_filter(state, row))
+			rows[kept++] = table_scan_batch_row(scan, row);
+	scan->selection = rows;
+	scan->row_count = kept;
+	MemoryContextSwitchTo(outer);
+}
+
+static int
+next_batch(BatchSource *source)
+{
+	TableScanNode *state = (TableScanNode *) source;
+
+	while (advance(state) > 0 && state->filter != NULL)
+	{
+		filter_batch(state);
+		if (state->scan->row_count > 0)
+			break;
+	}
+	return state->scan->row_count;
 }
 
 static void
@@ -116,19 +195,38 @@ read_column(BatchSource *source, AttrNumber table_column, BatchColumn *column)
 	table_scan_read_column(scan, scan->restrictions.positions[table_column], column);
 }
 
+/* Moves to the next row that passes the filter; false at the end. */
+static inline bool
+find_row(TableScanNode *state)
+{
+	do
+	{
+		if (unlikely(state->next_row >= state->scan->row_count))
+		{
+			state->few_rows_pass = state->rows_returned < state->scan->row_count / SPARSE_RATIO;
+			state->rows_returned = 0;
+			if (advance(state) == 0)
+				return false;
+			row_loader_prepare(&state->filter_columns, false);
+		}
+		state->next_row++;
+	} while (state->filter != NULL && !passes_filter(state, state->next_row - 1));
+	return true;
+}
+
 static TupleTableSlot *
 next_tuple(ForeignScanState *node)
 {
 	TableScanNode *state = node->fdw_state;
+	bool is_found = find_row(state);
 	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
 
-	if (unlikely(state->next_row >= state->scan->row_count))
-	{
-		if (next_batch(&state->source) == 0)
-			return slot;
-		table_scan_load_outputs(state->scan);
-	}
-	table_scan_store_row(state->scan, state->next_row++, slot->tts_values, slot->tts_isnull);
+	if (!is_found)
+		return slot;
+	if (state->rows_returned++ == 0)
+		row_loader_prepare(&state->other_columns, state->few_rows_pass);
+	row_loader_store(&state->other_columns, state->next_row - 1, slot->tts_values,
+					 slot->tts_isnull);
 	return ExecStoreVirtualTuple(slot);
 }
 
@@ -137,7 +235,7 @@ table_batch_source(ScanState *node)
 {
 	if (!IsA(node, ForeignScanState) ||
 		((ForeignScanState *) node)->fdwroutine->IterateForeignScan != next_tuple ||
-		node->ps.plan->qual != NIL)
+		contain_volatile_functions((Node *) node->ps.plan->qual))
 		return NULL;
 
 	TableScanNode *state = ((ForeignScanState *) node)->fdw_state;

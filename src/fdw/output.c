@@ -79,13 +79,6 @@ table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null)
 	return value;
 }
 
-static Datum
-selected_datum(TableScan *scan, int column, int row, bool *is_null)
-{
-	return table_scan_datum(scan, column, scan->selection != NULL ? scan->selection[row] : row,
-							is_null);
-}
-
 static const void *
 gather(const void *table, size_t width, const uint32 *indexes, int count, VectorBuffer *buffer)
 {
@@ -186,57 +179,26 @@ load_column(TableScan *scan, int position)
 	column->view = view;
 }
 
-static void
-load_datums(TableScan *scan, int position)
+const Datum *
+table_scan_datums(TableScan *scan, int position, const uint64 **present)
 {
 	ScanColumn *column = &scan->columns[position];
 	const BatchColumn *view = &column->view;
 	bool is_numeric = scan->restrictions.columns[position].type == NUMERICOID;
-	RowSource *source = &scan->row_sources[scan->row_source_count];
 
 	load_column(scan, position);
-	*source = (RowSource){.slot = column->number - 1};
-	if (view->values != NULL && view->codes == NULL)
-		source->values = vector_datums(view, scan->row_count, is_numeric, &column->datums);
-	else if (view->values != NULL)
-	{
-		if (column->dictionary_datums == NULL)
-			column->dictionary_datums = vector_datums(view, view->dictionary_size, is_numeric,
-													  &column->dictionary_datums_buffer);
-		if (column->dictionary_datums != NULL)
-			source->values = gather(column->dictionary_datums, sizeof(Datum), view->codes,
-									scan->row_count, &column->datums);
-	}
-	source->present = view->present;
-	if (source->values != NULL)
-		scan->row_source_count++;
-	else
-		scan->slow_columns[scan->slow_column_count++] = position;
-}
-
-void
-table_scan_load_outputs(TableScan *scan)
-{
-	BEGIN_SCAN_ERROR_CONTEXT(scan);
-	scan->row_source_count = scan->slow_column_count = 0;
-	for (int i = 0; i < scan->restrictions.column_count; i++)
-		if (scan->columns[i].is_output)
-			load_datums(scan, i);
-	END_SCAN_ERROR_CONTEXT();
-	table_scan_count(scan);
-}
-
-void
-table_scan_store_slow_columns(TableScan *scan, int row, Datum *values, bool *is_null)
-{
-	BEGIN_SCAN_ERROR_CONTEXT(scan);
-	for (int i = 0; i < scan->slow_column_count; i++)
-	{
-		int slot = scan->columns[scan->slow_columns[i]].number - 1;
-
-		values[slot] = selected_datum(scan, scan->slow_columns[i], row, &is_null[slot]);
-	}
-	END_SCAN_ERROR_CONTEXT();
+	*present = view->present;
+	if (view->values == NULL)
+		return NULL;
+	if (view->codes == NULL)
+		return vector_datums(view, scan->row_count, is_numeric, &column->datums);
+	if (column->dictionary_datums == NULL)
+		column->dictionary_datums = vector_datums(view, view->dictionary_size, is_numeric,
+												  &column->dictionary_datums_buffer);
+	if (column->dictionary_datums == NULL)
+		return NULL;
+	return gather(column->dictionary_datums, sizeof(Datum), view->codes, scan->row_count,
+				  &column->datums);
 }
 
 static void
@@ -252,7 +214,7 @@ make_datum_vector(TableScan *scan, int position, BatchColumn *vector)
 		bool is_null;
 
 		CHECK_FOR_INTERRUPTS();
-		datums[i] = selected_datum(scan, position, i, &is_null);
+		datums[i] = table_scan_datum(scan, position, table_scan_batch_row(scan, i), &is_null);
 		present[i / 64] |= (uint64) !is_null << (i % 64);
 	}
 	MemoryContextSwitchTo(outer);

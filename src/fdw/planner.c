@@ -69,15 +69,14 @@ foreseen_conditions(PlannerInfo *root, RelOptInfo *relation)
 	return conditions;
 }
 
-/* The columns that the nodes above and the given clauses use. */
 static Bitmapset *
-used_columns(const RelOptInfo *relation, List *clauses, TupleDesc descriptor)
+used_columns(const RelOptInfo *relation, Relation table, List *expressions)
 {
+	TupleDesc descriptor = RelationGetDescr(table);
 	Bitmapset *used = NULL;
 	Bitmapset *columns = NULL;
 
-	pull_varattnos((Node *) relation->reltarget->exprs, relation->relid, &used);
-	pull_varattnos((Node *) clauses, relation->relid, &used);
+	pull_varattnos((Node *) expressions, relation->relid, &used);
 
 	bool uses_whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, used);
 
@@ -93,9 +92,9 @@ estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid table_id)
 {
 	Relation table = table_open(table_id, NoLock);
 	List *clauses = extract_actual_clauses(relation->baserestrictinfo, false);
-	TableEstimate *estimate =
-		table_estimate_create(table, used_columns(relation, clauses, RelationGetDescr(table)),
-							  foreseen_conditions(root, relation));
+	TableEstimate *estimate = table_estimate_create(
+		table, used_columns(relation, table, list_make2(relation->reltarget->exprs, clauses)),
+		foreseen_conditions(root, relation));
 
 	table_close(table, NoLock);
 	relation->fdw_private = estimate;
@@ -201,6 +200,16 @@ add_paths(PlannerInfo *root, RelOptInfo *relation, Oid table_id)
 	add_partial_path(relation, partial);
 }
 
+static List *
+column_list(const Bitmapset *columns)
+{
+	List *numbers = NIL;
+
+	for (int number = -1; (number = bms_next_member(columns, number)) >= 0;)
+		numbers = lappend_int(numbers, number);
+	return numbers;
+}
+
 static ForeignScan *
 make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *path,
 		  List *target_list, List *clauses, Plan *outer_plan)
@@ -208,7 +217,6 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *pa
 	const TableEstimate *estimate = relation->fdw_private;
 	List *pushed = NIL;
 	List *others = NIL;
-	List *outputs = NIL;
 	List *partition_columns = NIL;
 	ListCell *cell;
 
@@ -223,17 +231,18 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *pa
 	}
 
 	Relation table = table_open(table_id, NoLock);
-	const Bitmapset *columns = used_columns(relation, others, RelationGetDescr(table));
+	List *outputs =
+		column_list(used_columns(relation, table, list_make2(relation->reltarget->exprs, others)));
+	List *filter_columns = column_list(used_columns(relation, table, others));
 
 	table_close(table, NoLock);
-	for (int number = -1; (number = bms_next_member(columns, number)) >= 0;)
-		outputs = lappend_int(outputs, number);
 	for (int i = 0; i < estimate->restrictions.column_count; i++)
 		if (estimate->lake.is_partition_column[i])
 			partition_columns = lappend_int(partition_columns, estimate->restrictions.numbers[i]);
 
 	return make_foreignscan(target_list, others, relation->relid, NIL,
-							list_make2(outputs, partition_columns), NIL, pushed, outer_plan);
+							list_make3(outputs, filter_columns, partition_columns), NIL, pushed,
+							outer_plan);
 }
 
 static bool

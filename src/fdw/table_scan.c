@@ -38,14 +38,10 @@ table_scan_create(Relation table, const TableOptions *options, const Bitmapset *
 	scan->pruner = restrictions_pruner(restrictions);
 	scan->counters = filters != NULL ? filters->counters : palloc0(SCAN_COUNTERS * sizeof(int64));
 	scan->filename_column = restrictions->positions[table_filename_column(table, options)];
-	scan->row_sources = palloc(restrictions->column_count * sizeof(RowSource));
-	scan->slow_columns = palloc(restrictions->column_count * sizeof(int));
 	scan->columns = palloc(restrictions->column_count * sizeof(ScanColumn));
 	for (int i = 0; i < restrictions->column_count; i++)
-		scan->columns[i] = (ScanColumn){
-			.number = restrictions->numbers[i],
-			.is_output = bms_is_member(restrictions->numbers[i], outputs),
-		};
+		scan->columns[i] =
+			(ScanColumn){.is_output = bms_is_member(restrictions->numbers[i], outputs)};
 	return scan;
 }
 

@@ -62,7 +62,6 @@ typedef struct FileScan
 
 typedef struct ScanColumn
 {
-	AttrNumber number;
 	bool is_output;	  /* and not only named by conditions */
 	List *converters; /* one for each kind of stored column met so far */
 
@@ -79,14 +78,6 @@ typedef struct ScanColumn
 	VectorBuffer dictionary_datums_buffer;
 	const Datum *dictionary_datums; /* made when tuples first need them */
 } ScanColumn;
-
-/* A column whose datums are ready for all of the batch's rows. */
-typedef struct RowSource
-{
-	const Datum *values;
-	const uint64 *present;
-	int slot;
-} RowSource;
 
 /* Picks a row group's rows: sets the bits of those to leave out, or returns false to pass it by. */
 typedef bool (*RowChooser)(void *argument, int64 row_count, uint64 **excluded);
@@ -126,10 +117,6 @@ typedef struct TableScan
 	ParquetBatch batch;
 	const uint32 *selection; /* the batch's rows that passed the late tests; NULL for all */
 	int row_count;
-	RowSource *row_sources;
-	int row_source_count;
-	int *slow_columns; /* the other outputs, whose datums are made row by row */
-	int slow_column_count;
 
 	/* For an error's context. */
 	const FileScan *converting_file;
@@ -179,30 +166,21 @@ extern ParquetPredicate *predicate_for_filter(const FileScan *file, ScanFilter *
 /* late_tests.c. Sets the selection and the row count of a new batch. */
 extern void table_scan_select_rows(TableScan *scan);
 
-/* output.c. A row is a position among the selected ones, except for table_scan_datum(). */
-extern Datum table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null);
-extern void table_scan_load_outputs(TableScan *scan);
+/* output.c. Columns are positions among the scan's. What is returned lasts as long as the batch. */
+
 /* Puts the columns' buffers in a new reading context. */
 extern void table_scan_reset_outputs(TableScan *scan);
-extern void table_scan_store_slow_columns(TableScan *scan, int row, Datum *values, bool *is_null);
+/* The selected rows as a vector. */
 extern void table_scan_read_column(TableScan *scan, int column, BatchColumn *vector);
+/* The selected rows as datums; NULL when they have to be made one by one. */
+extern const Datum *table_scan_datums(TableScan *scan, int position, const uint64 **present);
+/* Any one row of the batch, in the current memory context. */
+extern Datum table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null);
 
-/* After loading. The values last until the next batch, or until the current context is reset. */
-static inline void
-table_scan_store_row(TableScan *scan, uint32 row, Datum *values, bool *is_null)
+static inline uint32
+table_scan_batch_row(const TableScan *scan, int selected_row)
 {
-	const RowSource *end = scan->row_sources + scan->row_source_count;
-
-	for (const RowSource *source = scan->row_sources; source < end; source++)
-	{
-		const uint64 *present = source->present;
-		int slot = source->slot;
-
-		values[slot] = source->values[row];
-		is_null[slot] = present != NULL ? ~present[row / 64] >> (row % 64) & 1 : false;
-	}
-	if (scan->slow_column_count > 0)
-		table_scan_store_slow_columns(scan, (int) row, values, is_null);
+	return scan->selection != NULL ? scan->selection[selected_row] : (uint32) selected_row;
 }
 
 static inline const Binding *

@@ -171,7 +171,7 @@ class Safety(ClusterTest):
                 )
             )
 
-        self.assertLess(peak(2000), peak(200) + 20_000)
+        self.assertLess(peak(3000), peak(1000) + 20_000)
 
 
 class Portability(ClusterTest):

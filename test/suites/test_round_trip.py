@@ -66,6 +66,7 @@ class Queries:
             f"{name} BETWEEN {value} AND {self.value(column)}",
             f"{name} {self.random.choice(['', '', 'NOT'])} IN ({values})",
             f"{name} IS {self.random.choice(['', 'NOT'])} NULL",
+            f"coalesce({name}, {self.value(column)}) {operator} {value}",
         ]
         if self.types[name] == column.kind.sql:
             for relative in RELATIVES.get(column.kind.sql, []):
