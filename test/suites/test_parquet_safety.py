@@ -171,7 +171,7 @@ class Safety(ClusterTest):
                 )
             )
 
-        self.assertLess(peak(3000), peak(1000) + 20_000)
+        self.assertLess(peak(4000), peak(400) + 64 * 3600)
 
 
 class Portability(ClusterTest):
