@@ -18,8 +18,9 @@ static char *injection_rule;
 /* All of them together hold one descriptor, the ring's. */
 static int live_queues;
 
+/* False when the latch was set. */
 static bool
-sleep_on_latch(void *context, int descriptor, int timeout_ms)
+sleep_until_woken(void *context, int descriptor, int timeout_ms)
 {
 	int events = WL_LATCH_SET | WL_EXIT_ON_PM_DEATH;
 
@@ -28,13 +29,19 @@ sleep_on_latch(void *context, int descriptor, int timeout_ms)
 	if (timeout_ms > 0)
 		events |= WL_TIMEOUT;
 	CHECK_FOR_INTERRUPTS();
-	if (timeout_ms != 0 &&
-		(WaitLatchOrSocket(MyLatch, events, descriptor, timeout_ms, PG_WAIT_EXTENSION) &
-		 WL_LATCH_SET))
-	{
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+	if (timeout_ms == 0 ||
+		!(WaitLatchOrSocket(MyLatch, events, descriptor, timeout_ms, PG_WAIT_EXTENSION) &
+		  WL_LATCH_SET))
+		return true;
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return false;
+}
+
+static bool
+sleep_on_latch(void *context, int descriptor, int timeout_ms)
+{
+	sleep_until_woken(context, descriptor, timeout_ms);
 	return true;
 }
 
@@ -55,7 +62,7 @@ scan_read_queue_create(MemoryContext context, ScanReadsKind kind)
 		.method = (ReadMethod) read_method,
 		.window_reads = kind == SCAN_READS_DATA ? data_reads : sieve_metadata_reads,
 		.window_bytes = (size_t) read_ahead_kb * 1024,
-		.sleep = sleep_on_latch,
+		.sleep = kind == SCAN_READS_WAKING ? sleep_until_woken : sleep_on_latch,
 	};
 	Fault fault;
 	ReadQueue *queue = read_queue_create(&allocator, &options, &fault);

@@ -10,6 +10,8 @@ typedef enum ScanReadsKind
 {
 	SCAN_READS_DATA,
 	SCAN_READS_METADATA,
+	/* The same, but a wait ends with FAULT_INTERRUPTED whenever the latch is set. */
+	SCAN_READS_WAKING,
 } ScanReadsKind;
 
 extern int sieve_metadata_reads;

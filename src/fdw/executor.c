@@ -261,7 +261,10 @@ shut_down(ForeignScanState *node)
 	TableScanNode *state = node->fdw_state;
 
 	if (state->is_shared)
+	{
 		table_scan_stop(state->scan);
+		lake_scan_detach(state->scan->lake);
+	}
 	else
 		table_scan_count(state->scan);
 }

@@ -243,7 +243,7 @@ file_next_read(ReadQueue *queue, bool block, const char *table_path)
 	Fault fault;
 	Read *read = read_queue_next(queue, block, &fault);
 
-	if (read == NULL && fault.kind != FAULT_NONE)
+	if (read == NULL && fault.kind != FAULT_NONE && fault.kind != FAULT_INTERRUPTED)
 		raise_fault(&fault, table_path);
 	return read;
 }

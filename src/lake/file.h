@@ -50,7 +50,7 @@ extern Read *file_start_read(ReadQueue *queue, const OpenFile *file, uint64 offs
 							 void *tag);
 /* Waits for the read. */
 extern Bytes file_finish_read(const OpenFile *file, Read *read);
-/* A read that is done, in completion order; NULL if none is left or, without block, none is done.
+/* A finished read, in completion order; NULL if none is left, or none is done and no wait is due.
  */
 extern Read *file_next_read(ReadQueue *queue, bool block, const char *table_path);
 /* Refuses a file of more than limit bytes. The description names its kind. */

@@ -216,8 +216,6 @@ extern void lake_scan_conditions_changed(LakeScan *scan);
 
 /* What this process has counted since the last call. */
 extern LakeCounters lake_scan_take_counters(LakeScan *scan);
-/* How metadata is read, which is all there is to read of small files. */
-extern ReadMethod lake_scan_read_method(LakeScan *scan);
 
 /*
  * Stops pending reads and leaves shared memory alone; splits still held become invalid. For
@@ -231,5 +229,8 @@ extern Size lake_shared_size(const LakeTable *table);
 extern void lake_shared_initialize(const LakeTable *table, void *shared);
 /* In every process, the leader too, before the first lake_scan_next(). Survives a stop. */
 extern void lake_scan_attach(LakeScan *scan, void *shared);
+/* For Shutdown. In the leader it means that no more rows are wanted, and ends the workers' scans.
+ */
+extern void lake_scan_detach(LakeScan *scan);
 
 #endif

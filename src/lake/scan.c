@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -17,6 +18,9 @@
 
 /* The window closes early when its manifests and footers take this much memory. */
 #define WINDOW_BYTES ((Size) 32 << 20)
+
+/* While the leader waits for work that a slow read holds up, its workers' rows wait for it. */
+#define LEADER_PATIENCE_MS 100
 
 /* A read in flight, for one or the other. */
 typedef struct PendingRead
@@ -64,6 +68,15 @@ lake_scan_attach(LakeScan *scan, void *shared)
 	scan->queue = (WorkQueue){.shared = shared};
 }
 
+void
+lake_scan_detach(LakeScan *scan)
+{
+	lake_scan_stop(scan);
+	if (scan->queue.shared != NULL && !IsParallelWorker())
+		work_queue_abandon(&scan->queue);
+	scan->queue.shared = NULL;
+}
+
 static void
 start_pass(LakeScan *scan)
 {
@@ -96,7 +109,7 @@ static ReadQueue *
 pass_reads(Pass *pass)
 {
 	if (pass->reads == NULL)
-		pass->reads = scan_read_queue_create(pass->context, SCAN_READS_METADATA);
+		pass->reads = scan_read_queue_create(pass->context, SCAN_READS_WAKING);
 	return pass->reads;
 }
 
@@ -346,14 +359,14 @@ finish_read(LakeScan *scan, Read *read)
 
 /* Handles the reads that are done, in the order in which they finished. */
 static bool
-collect_reads(LakeScan *scan, bool block)
+collect_reads(LakeScan *scan)
 {
 	Pass *pass = scan->pass;
 	bool found = false;
 
 	while (pass->pending_count > 0 && (!found || pass->window_bytes <= WINDOW_BYTES))
 	{
-		Read *read = file_next_read(pass->reads, block && !found, scan->request.table->root);
+		Read *read = file_next_read(pass->reads, false, scan->request.table->root);
 
 		if (read == NULL)
 			break;
@@ -392,12 +405,35 @@ claim_split(LakeScan *scan, LakeSplit *split)
 	return false;
 }
 
+/* Ends when a read is done, or another process has news. */
+static void
+wait_for_read(LakeScan *scan)
+{
+	work_queue_begin_watch(&scan->queue);
+
+	Read *read = work_queue_is_abandoned(&scan->queue) ?
+					 NULL :
+					 file_next_read(scan->pass->reads, true, scan->request.table->root);
+
+	work_queue_end_watch(&scan->queue);
+	if (read != NULL)
+		finish_read(scan, read);
+}
+
+static bool
+wait_for_others(LakeScan *scan)
+{
+	bool has_done_its_part = !IsParallelWorker() && scan->last_serial > 0;
+
+	return work_queue_wait(&scan->queue, has_done_its_part ? LEADER_PATIENCE_MS : -1);
+}
+
 static bool
 find_split(LakeScan *scan, bool wait, LakeSplit *split)
 {
 	Pass *pass = scan->pass;
 
-	for (;;)
+	while (!work_queue_is_abandoned(&scan->queue))
 	{
 		CHECK_FOR_INTERRUPTS();
 
@@ -405,7 +441,7 @@ find_split(LakeScan *scan, bool wait, LakeSplit *split)
 		if (pass->ready_count <= pass->window / 2)
 			fill_window(scan, wait);
 
-		bool has_progressed = collect_reads(scan, false) || pass->ready_count > 0;
+		bool has_progressed = collect_reads(scan) || pass->ready_count > 0;
 
 		/* A process serves itself from a new manifest before it serves others. */
 		if (pass->ready_count > 0 || !has_progressed)
@@ -418,12 +454,13 @@ find_split(LakeScan *scan, bool wait, LakeSplit *split)
 			return false;
 		if (pass->pending_count == 0)
 		{
-			if (!join_file(scan) && !work_queue_wait(&scan->queue))
+			if (!join_file(scan) && !wait_for_others(scan))
 				return false;
 		}
 		else if (!widen_window(pass, pass->window))
-			collect_reads(scan, true);
+			wait_for_read(scan);
 	}
+	return false;
 }
 
 bool
@@ -476,11 +513,4 @@ lake_scan_take_counters(LakeScan *scan)
 
 	scan->request.counters = (LakeCounters){0};
 	return counters;
-}
-
-ReadMethod
-lake_scan_read_method(LakeScan *scan)
-{
-	return scan->pass != NULL && scan->pass->reads != NULL ? read_queue_method(scan->pass->reads) :
-															 READ_METHOD_AUTO;
 }

@@ -21,6 +21,7 @@ struct SharedWork
 {
 	char version[LAKE_VERSION_SIZE];
 	ConditionVariable changed;
+	pg_atomic_uint32 is_abandoned;
 	LWLock lock; /* guards all that follows */
 	int busy_processes;
 	int next_root;
@@ -62,6 +63,7 @@ lake_shared_initialize(const LakeTable *table, void *area)
 	shared->slot_count = slot_count(table);
 	shared->capacity = table->queue_size;
 	pg_atomic_init_u32(&shared->used, 0);
+	pg_atomic_init_u32(&shared->is_abandoned, false);
 }
 
 static void
@@ -117,10 +119,10 @@ find_file_to_join(const WorkQueue *queue)
 }
 
 bool
-work_queue_wait(WorkQueue *queue)
+work_queue_wait(WorkQueue *queue, long timeout_ms)
 {
 	SharedWork *shared = queue->shared;
-	bool has_work;
+	bool has_work, has_timed_out = false;
 
 	if (shared == NULL)
 		return false;
@@ -130,16 +132,45 @@ work_queue_wait(WorkQueue *queue)
 		lock(shared);
 		has_work = pg_atomic_read_u32(&shared->used) > 0 || find_file_to_join(queue) >= 0;
 
-		bool is_over = has_work || shared->busy_processes == 0;
+		bool is_over = has_work || has_timed_out || shared->busy_processes == 0 ||
+					   work_queue_is_abandoned(queue);
 
 		shared->busy_processes += is_over;
 		unlock(shared);
 		if (is_over)
 			break;
-		ConditionVariableSleep(&shared->changed, PG_WAIT_EXTENSION);
+		has_timed_out =
+			ConditionVariableTimedSleep(&shared->changed, timeout_ms, PG_WAIT_EXTENSION);
 	}
 	ConditionVariableCancelSleep();
 	return has_work;
+}
+
+void
+work_queue_begin_watch(WorkQueue *queue)
+{
+	if (queue->shared != NULL)
+		ConditionVariablePrepareToSleep(&queue->shared->changed);
+}
+
+void
+work_queue_end_watch(WorkQueue *queue)
+{
+	if (queue->shared != NULL)
+		ConditionVariableCancelSleep();
+}
+
+void
+work_queue_abandon(WorkQueue *queue)
+{
+	pg_atomic_exchange_u32(&queue->shared->is_abandoned, true);
+	work_queue_announce(queue);
+}
+
+bool
+work_queue_is_abandoned(const WorkQueue *queue)
+{
+	return queue->shared != NULL && pg_atomic_read_u32(&queue->shared->is_abandoned);
 }
 
 int

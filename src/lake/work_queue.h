@@ -40,8 +40,15 @@ typedef struct RowGroupCursor
 
 extern void work_queue_begin_busy(WorkQueue *queue);
 extern void work_queue_end_busy(WorkQueue *queue);
-/* For a busy process with nothing to do. False when no more work will come its way. */
-extern bool work_queue_wait(WorkQueue *queue);
+/* For a busy process with nothing to do. False when no work has come, or none will. */
+extern bool work_queue_wait(WorkQueue *queue, long timeout_ms);
+
+/* Between these, any change to the queue sets the latch. */
+extern void work_queue_begin_watch(WorkQueue *queue);
+extern void work_queue_end_watch(WorkQueue *queue);
+
+extern void work_queue_abandon(WorkQueue *queue);
+extern bool work_queue_is_abandoned(const WorkQueue *queue);
 
 /* Roots are manifests, or the one top directory or file. -1 when all are taken. */
 extern int work_queue_claim_root(WorkQueue *queue, int root_count);

@@ -94,24 +94,44 @@ set_range(IcebergScan *scan, int column, const IcebergField *field, const ValueR
 	request_set_range(scan->request, column, &range);
 }
 
-/* An upper bound for all that starts with the prefix. Text stays valid UTF-8. */
-static IcebergValue
-bound_after_prefix(Bytes prefix, bool is_text)
+/* Upper bounds for all that is truncated to the prefix. One that is short was not truncated. */
+static Bytes
+bound_after_bytes(Bytes prefix, int32 width)
 {
-	for (size_t size = prefix.size; size > 0; size--)
+	if (prefix.size < (size_t) width)
+		return prefix;
+	while (prefix.size > 0 && prefix.data[prefix.size - 1] == 0xFF)
+		prefix.size--;
+	if (prefix.size == 0)
+		return (Bytes){0};
+
+	uint8 *bound = memcpy(palloc(prefix.size), prefix.data, prefix.size);
+
+	bound[prefix.size - 1]++;
+	return (Bytes){bound, prefix.size};
+}
+
+static Bytes
+bound_after_text(Bytes prefix, int32 width)
+{
+	size_t last = 0;
+	int32 characters = 0;
+
+	if (!pg_verify_mbstr(PG_UTF8, bytes_chars(prefix), (int) prefix.size, true))
+		return (Bytes){0};
+	for (size_t i = 0; i < prefix.size; i += pg_utf_mblen(prefix.data + i))
 	{
-		uint8 last = prefix.data[size - 1];
-		bool ends_character = size == prefix.size || (prefix.data[size] & 0xC0) != 0x80;
-
-		if (is_text ? !ends_character || last == 0x7F || last >= 0xBF : last == 0xFF)
-			continue;
-
-		uint8 *bound = memcpy(palloc(size), prefix.data, size);
-
-		bound[size - 1]++;
-		return (IcebergValue){VALUE_BYTES, .bytes = {bound, size}};
+		last = i;
+		characters++;
 	}
-	return (IcebergValue){VALUE_NULL};
+	if (characters < width)
+		return prefix;
+
+	/* If the next code point is no character, the bound is dropped as invalid text. */
+	uint8 *bound = memcpy(palloc(last + MAX_MULTIBYTE_CHAR_LEN), prefix.data, last);
+
+	unicode_to_utf8(utf8_to_unicode(prefix.data + last) + 1, bound + last);
+	return (Bytes){bound, last + pg_utf_mblen(bound + last)};
 }
 
 static void
@@ -122,10 +142,12 @@ undo_truncate(const BoundPartitionField *partition, ValueRange *range)
 
 	if (kind_form(partition->kind) == VALUE_BYTES)
 	{
-		range->upper =
-			range->upper.form == VALUE_BYTES ?
-				bound_after_prefix(range->upper.bytes, partition->kind == ICEBERG_STRING) :
-				range->upper;
+		Bytes *bound = &range->upper.bytes;
+
+		*bound = (partition->kind == ICEBERG_STRING ? bound_after_text : bound_after_bytes)(*bound,
+																							width);
+		if (bound->data == NULL)
+			range->upper.form = VALUE_NULL;
 		return;
 	}
 

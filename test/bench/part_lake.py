@@ -1,0 +1,138 @@
+"""Thousands of small files, as Hive partitions and as an Iceberg table, against DuckDB."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import workload
+from harness import Row, Session
+from iceberg_writer import Table as IcebergTable
+from iceberg_writer import column
+from measure import Bench, Engine, Table, ratio
+
+FILE_ROWS = 100
+PICKED = 10
+QUERIES = {
+    "full scan": "SELECT count(*), sum(id), sum(quantity), max(part) FROM t",
+    "LIMIT 10": "SELECT * FROM t LIMIT 10",
+    "join": "SELECT count(*), sum(quantity) FROM t JOIN parts USING (part) WHERE picked",
+}
+
+
+def file_rows(part: int) -> dict[str, list[object]]:
+    ids = range(part * FILE_ROWS, (part + 1) * FILE_ROWS)
+    return {
+        "id": list(ids),
+        "quantity": [i % 7 for i in ids],
+        "word": [f"word {i % 13}" for i in ids],
+    }
+
+
+def write_hive(folder: Path, files: int) -> None:
+    for part in range(files):
+        (folder / f"part={part}").mkdir()
+        pq.write_table(pa.table(file_rows(part)), folder / f"part={part}/0.parquet")
+
+
+def write_iceberg(folder: Path, files: int) -> None:
+    types = {"id": "long", "quantity": "long", "word": "string", "part": "long"}
+    table = IcebergTable(folder, [column(i, *pair) for i, pair in enumerate(types.items(), 1)])
+    table.partition_by((4, "identity"))
+    written = []
+    for part in range(files):
+        columns = file_rows(part) | {"part": [part] * FILE_ROWS}
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        written += table.data(rows, metrics=True)
+    table.commit(written, per_manifest=1)
+
+
+def generated(bench: Bench, write: Callable[[Path, int], None], files: int) -> Path:
+    folder = bench.data / f"{write.__name__.removeprefix('write_')}{files}"
+    if not folder.exists():
+        print(f"generating {folder.name}")
+        partial = workload.fresh_folder(folder.with_suffix(".partial"))
+        write(partial, files)
+        partial.rename(folder)
+    return folder
+
+
+def parts_table(files: int) -> str:
+    """A dimension that picks scattered partitions."""
+    return (
+        f"CREATE TABLE parts AS SELECT n::bigint AS part, n % {files // PICKED} = 7 AS picked "
+        f"FROM generate_series(0, {files - 1}) AS numbers (n)"
+    )
+
+
+def peak_memory_mb(session: Session) -> float:
+    status = Path(f"/proc/{session.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+class Contest:
+    """One table in both engines. Every query is the first of a new session."""
+
+    def __init__(self, bench: Bench, folder: Path, files: int, duckdb_source: str) -> None:
+        self.bench, self.files, self.duckdb_source = bench, files, duckdb_source
+        with bench.cluster.connect() as session:
+            session.run("DROP DATABASE IF EXISTS lake")
+            session.run("CREATE DATABASE lake")
+        with bench.cluster.connect("lake") as session:
+            session.run(f"CREATE EXTENSION pg_sieve; {parts_table(files)}; ANALYZE parts")
+            session.attach("t", folder)
+        self.connect()
+
+    def connect(self) -> None:
+        self.session = self.bench.cluster.connect("lake")
+        self.duck = workload.duckdb_connection()
+        self.duck.execute(parts_table(self.files))
+
+    def reconnect(self) -> None:
+        self.close()
+        self.connect()
+        time.sleep(0.05)  # the old backend exits meanwhile
+
+    def close(self) -> None:
+        self.session.close()
+        self.duck.close()
+
+    def ask_duckdb(self, sql: str) -> list[Row]:
+        source = f"FROM {self.duckdb_source} AS t"
+        return list(self.duck.execute(sql.replace("FROM t", source)).fetchall())
+
+    def add_rows(self, table: Table) -> None:
+        engines: dict[str, Engine] = {
+            "DuckDB": self.ask_duckdb,
+            "pg_sieve": lambda sql: self.session.rows(sql),
+        }
+        for name, sql in QUERIES.items():
+            same: Callable[[list[Row]], object] = len if "LIMIT" in sql else list
+            peer, ours = self.bench.compare(sql, engines, self.reconnect, same).values()
+            memory = peak_memory_mb(self.session)
+            opened = self.session.total(sql, "Files Read")
+            if name == "join" and opened != PICKED:
+                raise AssertionError(f"the join opened {opened} files")
+            cells = [f"{self.files:,}", peer, ours, ratio(peer, ours), f"{opened:,}", memory]
+            table.add(name, *cells)
+        self.close()
+
+
+def run(bench: Bench) -> list[Table]:
+    scales = [bench.options.scale] if bench.options.scale else [1, 10]
+    columns = ["Query", "Files", "DuckDB", "pg_sieve", "Speed-up", "Files read", "Peak MB"]
+    hive = Table("Hive partitions of one 100-row file each, milliseconds.", columns)
+    for files in (10_000 * scale for scale in scales):
+        folder = generated(bench, write_hive, files)
+        source = f"read_parquet('{folder}/*/*.parquet', hive_partitioning = true)"
+        Contest(bench, folder, files, source).add_rows(hive)
+    iceberg = Table(
+        "Iceberg manifests of one such file each, milliseconds. DuckDB reads the data files alone.",
+        columns,
+    )
+    for files in (1_000 * scale for scale in scales):
+        folder = generated(bench, write_iceberg, files)
+        Contest(bench, folder, files, f"read_parquet('{folder}/data/*.parquet')").add_rows(iceberg)
+    return [hive, iceberg]

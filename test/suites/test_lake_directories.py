@@ -1,0 +1,180 @@
+"""Directories, globs and Hive partitions."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from harness import PARALLEL, SERIAL, ClusterTest, require
+
+pa = require("pyarrow")
+pq = require("pyarrow.parquet")
+
+
+class Directories(ClusterTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.root = self.dir / self._testMethodName
+        self.db.run("DROP FOREIGN TABLE IF EXISTS t")
+
+    def write(self, name: str, **columns: Any) -> Path:
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns or {"id": [1]}), path)
+        return path
+
+    def attach(self, pattern: str = "") -> None:
+        self.db.run("DROP FOREIGN TABLE IF EXISTS t")
+        self.db.attach("t", self.root / pattern)
+
+    def ids(self, condition: str = "true") -> list[int]:
+        return [id_ for (id_,) in self.db.rows(f"SELECT id FROM t WHERE {condition} ORDER BY 1")]
+
+    def types(self) -> str:
+        return str(
+            self.db.value(
+                "SELECT string_agg(attname || ' ' || format_type(atttypid, NULL), ', ' "
+                "ORDER BY attnum) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0"
+            )
+        )
+
+    def test_keys_get_the_narrowest_type_that_holds_every_value(self) -> None:
+        self.write("n=08/d=2024-02-29/big=1/bad=2023-02-28/none=__HIVE_DEFAULT_PARTITION__/a")
+        self.write("N=-1/d=__HIVE_DEFAULT_PARTITION__/big=9223372036854775808/bad=2023-02-29/b")
+        self.attach()
+        self.assertEqual(self.types(), "id bigint, n bigint, d date, big text, bad text, none text")
+        self.assertEqual(
+            self.db.text_rows("SELECT n, d, none FROM t ORDER BY n"),
+            [("-1", None, None), ("8", "2024-02-29", None)],
+        )
+
+    def test_escapes_are_decoded_once(self) -> None:
+        values = {"a%2Fb": "a/b", "%2525": "%25", "a+b": "a+b", "100%": "100%", "%zz": "%zz"}
+        values |= {"": "", "x=y": "x=y", "%C3%A9": "é", "NULL": "NULL"}
+        for id_, encoded in enumerate(values):
+            self.write(f"my%20key={encoded}/part", id=[id_])
+        self.attach()
+        found = self.db.rows('SELECT "my key" FROM t ORDER BY id')
+        self.assertEqual([value for (value,) in found], list(values.values()))
+
+    def test_keys_may_be_at_any_depth_or_absent(self) -> None:
+        self.write("a=1/b=1/f", id=[1])
+        self.write("b=1/plain/a=2/f", id=[2])
+        self.write("a=1/f", id=[3], b=[7])
+        self.write("a=9.parquet", id=[4])
+        self.write("a=1/a=2/f", id=[5])
+        self.attach()
+        self.assertEqual(self.ids("a = 1"), [1, 3, 5])
+        self.assertEqual(self.ids("a = 2"), [2])
+        self.assertEqual(self.ids("b = 7 OR a IS NULL"), [3, 4])
+
+    def test_pruned_directories_are_not_listed(self) -> None:
+        for year in range(5):
+            for month in range(4):
+                self.write(f"year={year}/month={month}/f", id=[year * 10 + month])
+        self.attach()
+        self.db.run("CREATE TEMP TABLE years AS SELECT 1 AS year UNION SELECT 3; ANALYZE years")
+        (self.root / "year=2/month=0/f").write_text("not Parquet")
+        self.db.set({"sieve.force": "on", "enable_nestloop": "off", "enable_mergejoin": "off"})
+        for sql, directories, files in [
+            ("SELECT * FROM t WHERE year = 1", 6, 4),
+            ("SELECT * FROM t WHERE year > 2 AND month IN (0, 3)", 7, 4),
+            ("SELECT * FROM t WHERE year = 0 OR month = 1", 14, 8),
+            ("SELECT * FROM t WHERE year IS NULL", 1, 0),
+            ("SELECT * FROM t LEFT JOIN years USING (year) WHERE year = 4", 6, 4),
+        ]:
+            self.assertEqual(self.db.total(sql, "Directories Read"), directories, sql)
+            self.assertEqual(self.db.total(sql, "Files Read"), files, sql)
+
+    def test_a_join_opens_only_the_files_of_its_keys(self) -> None:
+        for part in range(60):
+            self.write(f"part={part}/f", id=list(range(part * 100, part * 100 + 100)))
+        self.attach()
+        self.db.run("CREATE TABLE parts AS SELECT unnest('{3,30,59}'::int[]) AS part")
+        self.db.run("ANALYZE parts")
+        for part in set(range(60)) - {3, 30, 59}:
+            os.truncate(self.root / f"part={part}/f", 600)
+        sql = "SELECT count(*), sum(id / 100) FROM t JOIN parts USING (part)"
+        for settings in (SERIAL, PARALLEL):
+            self.db.set(settings)
+            self.assertEqual(self.db.rows(sql), [(300, 9200)])
+            self.assertEqual(self.db.total(sql, "Files Read"), 3)
+            self.assertEqual(self.db.total(sql, "Files Total"), 60)
+
+    def test_files_added_or_replaced_are_seen_by_the_next_query(self) -> None:
+        self.write("k=1/f", id=[1])
+        self.attach()
+        self.db.run("PREPARE ids AS SELECT array_agg(id ORDER BY id) FROM t")
+        self.assertEqual(self.db.value("EXECUTE ids"), [1])
+        self.write("k=2/f", id=[2], extra=["ignored"])
+        self.write("k=1/f", id=[3])
+        self.assertEqual(self.db.value("EXECUTE ids"), [2, 3])
+
+    def test_hidden_and_marker_files_are_skipped(self) -> None:
+        self.write("k=1/f", id=[1])
+        self.write("_temporary/0/f", id=[2])
+        self.write("k=1/.staging/f", id=[3])
+        for name in ("_SUCCESS", "k=1/.f.crc", "k=1_$folder$"):
+            (self.root / name).touch()
+        self.attach()
+        self.assertEqual(self.ids(), [1])
+
+    def test_globs(self) -> None:
+        names = ["a.parquet", "b.parq", "k=1/c.parquet", "k=2/x/d.parquet", "_x/e.parquet", "[f]"]
+        for id_, name in enumerate(names):
+            self.write(name, id=[id_])
+        for pattern, ids in {
+            "*.parquet": [0],
+            "?.parq*": [0, 1],
+            "*/*.parquet": [2],
+            "**/*.parquet": [0, 2, 3],
+            "**/**/?.parquet": [0, 2, 3],
+            "k=[2-9]": [3],
+            "_*/*": [4],
+            "[f]": [5],
+        }.items():
+            self.attach(pattern)
+            self.assertEqual(self.ids(), ids, pattern)
+        self.attach("k=*/**")
+        self.assertEqual(self.ids("k = 2"), [3])
+        error = self.db.error("SELECT sieve.attach('u', %s)", f"{self.root}/*.csv")
+        self.assertEqual(error.sqlstate, "58P01")
+
+    def test_file_name_column(self) -> None:
+        paths = [self.write(f"k={k}/f", id=[k]) for k in range(3)]
+        self.attach()
+        self.db.run("ALTER FOREIGN TABLE t ADD source text, OPTIONS (filename_column 'source')")
+        self.assertEqual(
+            self.db.rows("SELECT source FROM t ORDER BY id"), [(str(path),) for path in paths]
+        )
+        self.assertEqual(
+            self.db.total(f"SELECT * FROM t WHERE source = '{paths[1]}'", "Files Read"), 1
+        )
+
+    def test_what_cannot_be_read_is_named(self) -> None:
+        self.write("k=1/f")
+        self.attach()
+        odd = self.root / "k=1/odd"
+        for make, state in [
+            (lambda: odd.write_text("a,b\n1,2\n3,4\n5,6\n"), "22"),
+            (odd.touch, "22"),
+            (lambda: os.mkfifo(odd), "42809"),
+            (lambda: odd.symlink_to("nowhere"), "58P01"),
+            (lambda: odd.symlink_to(self.root), "5"),
+        ]:
+            make()
+            error = self.db.error("SELECT count(*) FROM t")
+            self.assertTrue(error.sqlstate.startswith(state), error.sqlstate)
+            self.assertIn(str(odd), error.message_primary)
+            odd.unlink()
+        self.write("k=one/f")
+        self.assertIn('"k=one"', self.db.error("SELECT k FROM t").context)
+
+    def test_estimates_come_from_a_sample(self) -> None:
+        first = self.write("k=0/f", id=list(range(50)))
+        for k in range(1, 3000):
+            (self.root / f"k={k}").mkdir()
+            os.link(first, self.root / f"k={k}/f")
+        self.attach()
+        for condition, rows in [("true", 150_000), ("k < 300", 15_000), ("k = 5", 50)]:
+            estimate = self.db.nodes(f"SELECT * FROM t WHERE {condition}", "COSTS")[0]["Plan Rows"]
+            self.assertTrue(rows / 5 <= estimate <= rows * 5, f"{estimate} for {condition}")
