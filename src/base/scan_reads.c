@@ -9,6 +9,8 @@
 #include "base/pg_allocator.h"
 #include "io/read_injection.h"
 
+#define KEPT_BYTES ((size_t) 16 << 20)
+
 int sieve_metadata_reads = 32;
 static int data_reads = 32;
 static int read_ahead_kb = 16 * 1024;
@@ -53,6 +55,21 @@ destroy_queue(void *queue)
 		ReleaseExternalFD();
 }
 
+/*
+ * Faulting a scan's buffers in again can take longer than a short query. glibc keeps freed memory
+ * up to twice the largest block that it has seen freed, unless it was configured otherwise, so it
+ * is shown one that is never touched.
+ */
+static void
+keep_buffers_between_queries(void)
+{
+	static bool is_done;
+	void *volatile block = is_done ? NULL : malloc(KEPT_BYTES / 2);
+
+	free(block);
+	is_done = true;
+}
+
 ReadQueue *
 scan_read_queue_create(MemoryContext context, ScanReadsKind kind)
 {
@@ -73,6 +90,7 @@ scan_read_queue_create(MemoryContext context, ScanReadsKind kind)
 	MemoryContextRegisterResetCallback(context, callback);
 	if (live_queues++ == 0)
 		ReserveExternalFD();
+	keep_buffers_between_queries();
 	return queue;
 }
 
