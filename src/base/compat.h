@@ -68,4 +68,38 @@
 	brinGetTupleForHeapBlock(map, block, buffer, offset, size, BUFFER_LOCK_SHARE)
 #endif
 
+/* What heap/reader.c needs to step through a table's pages itself, where the server has no
+ * read-ahead. */
+#if PG_VERSION_NUM >= 170000
+#define COMPAT_HEAP_READS_AHEAD true
+#define COMPAT_SNAPSHOTS_EXPIRE false
+#define compat_heap_read_page(scan, block) pg_unreachable()
+#define compat_pin_recent_buffer(table, block, buffer) ((void) (table), false)
+#define compat_count_buffer_hit(table, strategy) ((void) 0)
+#else
+#define COMPAT_HEAP_READS_AHEAD false
+#define COMPAT_SNAPSHOTS_EXPIRE OldSnapshotThresholdActive()
+#define compat_heap_read_page(scan, block) heapgetpage(&(scan)->rs_base, block)
+#if PG_VERSION_NUM >= 160000
+#define compat_pin_recent_buffer(table, block, buffer)                                             \
+	ReadRecentBuffer((table)->rd_locator, MAIN_FORKNUM, block, buffer)
+#define compat_count_buffer_hit(table, strategy)                                                   \
+	do                                                                                             \
+	{                                                                                              \
+		pgstat_count_buffer_read(table);                                                           \
+		pgstat_count_buffer_hit(table);                                                            \
+		pgstat_count_io_op(IOOBJECT_RELATION, IOContextForStrategy(strategy), IOOP_HIT);           \
+	} while (0)
+#else
+#define compat_pin_recent_buffer(table, block, buffer)                                             \
+	ReadRecentBuffer((table)->rd_node, MAIN_FORKNUM, block, buffer)
+#define compat_count_buffer_hit(table, strategy)                                                   \
+	do                                                                                             \
+	{                                                                                              \
+		pgstat_count_buffer_read(table);                                                           \
+		pgstat_count_buffer_hit(table);                                                            \
+	} while (0)
+#endif
+#endif
+
 #endif

@@ -29,17 +29,19 @@ begin_scan(BlockSource *source)
 	Relation table = source->node->ss_currentRelation;
 	EState *estate = source->node->ps.state;
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	TableScanDesc scan;
 
 	if (OidIsValid(source->brin_index))
 	{
 		reset_counter(source, &source->own_counter);
-		source->scan = table_beginscan_strat(table, estate->es_snapshot, 0, NULL, true, false);
+		scan = table_beginscan_strat(table, estate->es_snapshot, 0, NULL, true, false);
 		source->brin = brin_reader_open(source->brin_index, estate->es_snapshot);
 	}
 	else if (source->shared != NULL)
-		source->scan = table_beginscan_parallel(table, source->shared);
+		scan = table_beginscan_parallel(table, source->shared);
 	else
-		source->scan = table_beginscan(table, estate->es_snapshot, 0, NULL);
+		scan = table_beginscan(table, estate->es_snapshot, 0, NULL);
+	page_reader_init(&source->reader, scan, estate);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -74,25 +76,12 @@ pass_range(BlockSource *source)
 	return false;
 }
 
-static void
-point_scan_at(BlockSource *source, BlockNumber first, BlockNumber end)
-{
-	MemoryContext caller = MemoryContextSwitchTo(source->node->ps.state->es_query_cxt);
-	uint32 flags = source->scan->rs_flags;
-
-	/* With this flag, the table's statistics would count each run as a scan. */
-	source->scan->rs_flags &= ~SO_TYPE_SEQSCAN;
-	table_rescan(source->scan, NULL);
-	source->scan->rs_flags = flags;
-	heap_setscanlimits(source->scan, first, end - first);
-	MemoryContextSwitchTo(caller);
-}
-
 static bool
 start_next_run(BlockSource *source)
 {
 	BlockNumber first;
 	BlockNumber end;
+	MemoryContext caller;
 
 	do
 	{
@@ -105,21 +94,21 @@ start_next_run(BlockSource *source)
 		end = source->claim_next;
 	while (end < source->claim_end && pass_range(source));
 
-	point_scan_at(source, first, end);
+	caller = MemoryContextSwitchTo(source->node->ps.state->es_query_cxt);
+	page_reader_limit(&source->reader, first, end);
+	MemoryContextSwitchTo(caller);
 	return true;
 }
 
 bool
-block_source_next(BlockSource *source, PageRows *page, bool prefetch)
+block_source_next(BlockSource *source, PageRows *page)
 {
-	if (unlikely(source->scan == NULL))
+	if (unlikely(source->reader.scan == NULL))
 		begin_scan(source);
 
-	/* A heap scan that has ended would start over if asked again. */
 	while (!source->exhausted)
 	{
-		if ((source->brin == NULL || source->in_run) &&
-			page_rows_load(page, source->scan, prefetch))
+		if ((source->brin == NULL || source->in_run) && page_reader_next(&source->reader, page))
 			return true;
 		source->in_run = source->brin != NULL && start_next_run(source);
 		source->exhausted = !source->in_run;
@@ -132,8 +121,8 @@ block_source_rescan(BlockSource *source)
 {
 	source->exhausted = source->in_run = false;
 	source->claim_next = source->claim_end = 0;
-	if (source->scan != NULL)
-		table_rescan(source->scan, NULL);
+	if (source->reader.scan != NULL)
+		page_reader_rescan(&source->reader);
 	if (source->brin != NULL)
 		reset_counter(source, &source->own_counter);
 }
@@ -143,8 +132,8 @@ block_source_end(BlockSource *source)
 {
 	if (source->brin != NULL)
 		brin_reader_close(source->brin);
-	if (source->scan != NULL)
-		table_endscan(source->scan);
+	if (source->reader.scan != NULL)
+		page_reader_end(&source->reader);
 }
 
 Size

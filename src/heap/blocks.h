@@ -1,6 +1,6 @@
 /*
- * Which pages a process reads. Without a BRIN index that is the stock scan's business. With one,
- * processes claim runs of blocks from a counter, and the stock scan is pointed at those that the
+ * Which pages a process reads. Without a BRIN index that is the reader's business. With one,
+ * processes claim runs of blocks from a counter, and the reader is pointed at those that the
  * index cannot rule out.
  */
 #ifndef SIEVE_HEAP_BLOCKS_H
@@ -12,7 +12,7 @@
 #include "port/atomics.h"
 
 #include "heap/brin.h"
-#include "heap/page.h"
+#include "heap/reader.h"
 
 typedef struct BlockCounter
 {
@@ -25,8 +25,8 @@ typedef struct BlockSource
 	ScanState *node;
 	ScanFilters *filters;
 	Oid brin_index;
-	void *shared; /* a ParallelTableScanDesc, or with an index a BlockCounter */
-	TableScanDesc scan;
+	void *shared;	   /* a ParallelTableScanDesc, or with an index a BlockCounter */
+	PageReader reader; /* its scan is NULL until the first page is wanted */
 	bool exhausted;
 
 	BrinReader *brin;
@@ -38,7 +38,7 @@ typedef struct BlockSource
 
 extern void block_source_init(BlockSource *source, ScanState *node, ScanFilters *filters,
 							  Oid brin_index);
-extern bool block_source_next(BlockSource *source, PageRows *page, bool prefetch);
+extern bool block_source_next(BlockSource *source, PageRows *page);
 extern void block_source_rescan(BlockSource *source);
 extern void block_source_end(BlockSource *source);
 

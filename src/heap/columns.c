@@ -137,7 +137,8 @@ classify_rows(RowClasses *classes, const HeapTupleHeader *tuples, int count, int
 
 /* A field at a time, so that the rows' loads overlap. */
 static void
-fetch_dense_rows(const HeapLayout *layout, RowClasses *classes, int first, int wanted, Datum *values)
+fetch_dense_rows(const HeapLayout *layout, RowClasses *classes, int first, int wanted,
+				 Datum *values)
 {
 	HeapField field;
 

@@ -1,40 +1,27 @@
 #include "heap/page.h"
 
 #include "port/pg_bitutils.h"
-#include "storage/bufmgr.h"
 
-bool
-page_rows_load(PageRows *page, TableScanDesc scan, bool prefetch)
+void
+page_rows_release(PageRows *page)
 {
-	HeapScanDesc heap = (HeapScanDesc) scan;
-	Page contents;
+	if (BufferIsValid(page->buffer))
+		ReleaseBuffer(page->buffer);
+	page->buffer = InvalidBuffer;
+	page->count = page->visible_count = page->counted = page->prefetched = 0;
+}
 
-	page->count = page->visible_count = 0;
-	if (!table_scan_getnextslot(scan, ForwardScanDirection, page->pin))
-		return false;
+void
+page_rows_prefetch(PageRows *page, int rows)
+{
+	int end = Min(page->prefetched + rows, page->visible_count);
 
-	/* The heap has judged the whole page's visibility; its next fetch is to leave the page. */
-	page->buffer = heap->rs_cbuf;
-	page->block = heap->rs_cblock;
-	page->count = page->visible_count = (int) heap->rs_ntuples;
-	heap->rs_cindex = heap->rs_ntuples - 1;
-
-	contents = BufferGetPage(page->buffer);
-	for (int i = 0; i < page->count; i++)
+	for (int i = page->prefetched; i < end; i++)
 	{
-		OffsetNumber offset = heap->rs_vistuples[i];
-		char *tuple = (char *) PageGetItem(contents, PageGetItemId(contents, offset));
-
-		page->offsets[i] = offset;
-		page->tuples[i] = (HeapTupleHeader) tuple;
-		page->places[i] = (uint16) i;
-		if (prefetch)
-		{
-			__builtin_prefetch(tuple + offsetof(HeapTupleHeaderData, t_infomask2));
-			__builtin_prefetch(tuple + 64);
-		}
+		__builtin_prefetch(&page->tuples[i]->t_infomask2);
+		__builtin_prefetch((char *) page->tuples[i] + 47);
 	}
-	return true;
+	page->prefetched = end;
 }
 
 void
@@ -53,15 +40,15 @@ page_rows_keep(PageRows *page, const uint64 *matches)
 	page->count = kept;
 }
 
-static void
+/* Returns the keys: a datum of a signed integer type is its own key. */
+static const int64 *
 encode_keys(const KeyCodec *codec, const Datum *values, const bool *nulls, int count, int64 *keys)
 {
-	if (codec->encoding == KEY_INT32)
-		for (int i = 0; i < count; i++)
-			keys[i] = DatumGetInt32(values[i]);
-	else
-		for (int i = 0; i < count; i++)
-			keys[i] = nulls[i] ? 0 : key_encode(codec, values[i]);
+	if (key_codec_is_integer(codec) && codec->encoding != KEY_UINT32 && SIZEOF_DATUM == 8)
+		return (const int64 *) values;
+	for (int i = 0; i < count; i++)
+		keys[i] = nulls[i] ? 0 : key_encode(codec, values[i]);
+	return keys;
 }
 
 void
@@ -69,8 +56,9 @@ page_rows_filter(PageRows *page, const HeapLayout *layout, ScanFilter *filter)
 {
 	Datum values[MaxHeapTuplesPerPage];
 	bool nulls[MaxHeapTuplesPerPage];
-	int64 keys[MaxHeapTuplesPerPage];
-	int64 more_keys[MaxHeapTuplesPerPage];
+	int64 encoded[MaxHeapTuplesPerPage];
+	int64 combined[MaxHeapTuplesPerPage];
+	const int64 *keys = NULL;
 	uint64 matches[PAGE_MATCH_WORDS];
 	int count = page->count;
 	bool has_nulls = false;
@@ -80,9 +68,12 @@ page_rows_filter(PageRows *page, const HeapLayout *layout, ScanFilter *filter)
 	{
 		has_nulls |=
 			heap_fetch_column(layout, filter->columns[key], page->tuples, count, values, nulls);
-		encode_keys(&filter->codecs[key], values, nulls, count, key == 0 ? keys : more_keys);
-		for (int i = 0; key > 0 && i < count; i++)
-			keys[i] = filter_combine_keys(keys[i], more_keys[i]);
+		keys = encode_keys(&filter->codecs[key], values, nulls, count, encoded);
+		if (filter->key_count == 1)
+			break;
+		for (int i = 0; i < count; i++)
+			combined[i] = key == 0 ? keys[i] : filter_combine_keys(combined[i], keys[i]);
+		keys = combined;
 	}
 
 	filter_probe64(key_set_filter(filter->set), keys, count, (uint64_t *) matches);

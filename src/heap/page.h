@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "storage/bufmgr.h"
 
 #include "exec/scan_filters.h"
 #include "heap/columns.h"
@@ -13,10 +14,11 @@
 
 typedef struct PageRows
 {
-	TupleTableSlot *pin; /* holds the page's first row, and so keeps it pinned */
-	Buffer buffer;
+	Buffer buffer; /* pinned, or invalid */
 	BlockNumber block;
 	int visible_count;
+	int counted;	/* visible rows that the table's statistics know of */
+	int prefetched; /* visible rows that are on their way into the cache */
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 
 	/* The rows that are left, and the place of each among the visible ones. */
@@ -25,8 +27,18 @@ typedef struct PageRows
 	uint16 places[MaxHeapTuplesPerPage];
 } PageRows;
 
-/* Takes the scan's next page that has a visible row. The scan counts only that page's first. */
-extern bool page_rows_load(PageRows *page, TableScanDesc scan, bool prefetch);
+static inline void
+page_rows_put(PageRows *page, int place, Page contents, OffsetNumber offset)
+{
+	page->offsets[place] = offset;
+	page->tuples[place] = (HeapTupleHeader) PageGetItem(contents, PageGetItemId(contents, offset));
+	page->places[place] = (uint16) place;
+}
+
+/* Unpins the page, if there is one, and leaves no rows. */
+extern void page_rows_release(PageRows *page);
+/* Asks for the first columns of up to this many more rows. The processor drops a long burst. */
+extern void page_rows_prefetch(PageRows *page, int rows);
 /* Keeps the rows whose bit is set. */
 extern void page_rows_keep(PageRows *page, const uint64 *matches);
 /* May leave garbage in the current memory context. */

@@ -16,6 +16,9 @@
 /* A scan that stops within this many pages reads no more of them than the stock scan would. */
 #define PAGES_BEFORE_LOOKAHEAD 16
 
+/* About as many cache misses as a core can have outstanding. */
+#define ROWS_PER_PREFETCH 20
+
 /* Gives the rows that are left of each page as a batch. */
 typedef struct PageSource
 {
@@ -42,17 +45,15 @@ typedef struct SieveScanState
 	bool gives_batches;
 
 	int next_row;
-	int rows_counted; /* of this page, in the table's statistics */
 	HeapTupleData tuple;
 } SieveScanState;
 
-static void
+/* The macro for indexes adds to the same counter as the heap's, but takes a number. */
+static inline void
 count_rows_read(SieveScanState *scan, int rows)
 {
-	Relation table = scan->node.ss.ss_currentRelation;
-
-	for (; scan->rows_counted < rows; scan->rows_counted++)
-		pgstat_count_heap_getnext(table);
+	pgstat_count_index_tuples(scan->node.ss.ss_currentRelation, rows - scan->page->counted);
+	scan->page->counted = rows;
 }
 
 static void
@@ -91,7 +92,7 @@ turn_page(SieveScanState *scan)
 	bool is_thinning = scan->gives_batches || 2 * scan->page->count <= scan->page->visible_count;
 
 	count_rows_read(scan, scan->page->visible_count);
-	scan->page->count = scan->page->visible_count = 0;
+	page_rows_release(scan->page);
 	consumer_refresh(scan->consumer);
 	if (scan->consumer->filters.rejects_all)
 		return false;
@@ -103,15 +104,17 @@ turn_page(SieveScanState *scan)
 		scan->page = scan->ahead;
 		scan->ahead = finished;
 	}
-	else if (!block_source_next(&scan->blocks, scan->page, is_thinning))
+	else if (!block_source_next(&scan->blocks, scan->page))
 		return false;
 
+	if (is_thinning)
+		page_rows_prefetch(scan->page, MaxHeapTuplesPerPage);
 	scan->has_ahead = is_thinning && ++scan->pages_read > PAGES_BEFORE_LOOKAHEAD &&
-					  !IsolationIsSerializable() &&
-					  block_source_next(&scan->blocks, scan->ahead, true);
+					  !IsolationIsSerializable() && block_source_next(&scan->blocks, scan->ahead);
 	scan->next_row = 0;
-	scan->rows_counted = 1;
+	page_rows_prefetch(scan->ahead, ROWS_PER_PREFETCH);
 	thin_page(scan);
+	page_rows_prefetch(scan->ahead, ROWS_PER_PREFETCH);
 	return true;
 }
 
@@ -132,9 +135,8 @@ static void
 release_pages(SieveScanState *scan)
 {
 	ExecClearTuple(scan->node.ss.ss_ScanTupleSlot);
-	ExecClearTuple(scan->page->pin);
-	ExecClearTuple(scan->ahead->pin);
-	scan->page->count = scan->page->visible_count = 0;
+	page_rows_release(scan->page);
+	page_rows_release(scan->ahead);
 	scan->has_ahead = false;
 }
 
@@ -284,16 +286,6 @@ use_buffer_slot(CustomScanState *node, EState *estate)
 	scan->ps.qual = ExecInitQual(scan->ps.plan->qual, &scan->ps);
 }
 
-static PageRows *
-create_page(EState *estate, Relation table)
-{
-	PageRows *page = palloc(sizeof(PageRows));
-
-	page->pin = table_slot_create(table, &estate->es_tupleTable);
-	page->count = page->visible_count = 0;
-	return page;
-}
-
 static void
 scan_begin(CustomScanState *node, EState *estate, int eflags)
 {
@@ -310,8 +302,8 @@ scan_begin(CustomScanState *node, EState *estate, int eflags)
 	scan->conditions = page_conditions_create(plan->scan.plan.qual);
 	if (scan->consumer->bound.column > 0)
 		fmgr_info(get_opcode(scan->consumer->bound.operator), &scan->bound_comparison);
-	scan->page = create_page(estate, table);
-	scan->ahead = create_page(estate, table);
+	scan->page = palloc0(sizeof(PageRows));
+	scan->ahead = palloc0(sizeof(PageRows));
 	scan->tuple.t_tableOid = RelationGetRelid(table);
 }
 
