@@ -1,0 +1,120 @@
+"""Polars and fastparquet write some statistics wrongly, and no row may be skipped on their word.
+
+SEED is the first seed, and FILES_TO_TRY how many there are for each writer.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+
+from harness import SERIAL, ClusterTest, require
+from random_tables import FLAT_KINDS, ID_KIND, NESTED_KINDS, Column, arrow_table, random_column
+from test_round_trip import Queries
+
+fastparquet = require("fastparquet")
+pd = require("pandas")
+pl = require("polars")
+pa = require("pyarrow")
+pq = require("pyarrow.parquet")
+
+pd.options.future.infer_string = False  # fastparquet cannot write the newer strings
+
+FIRST_SEED = int(os.environ.get("SEED", "1"))
+FILES_TO_TRY = int(os.environ.get("FILES_TO_TRY", "8"))
+ROWS = 1500
+
+POLARS_KINDS = [
+    kind
+    for kind in FLAT_KINDS + NESTED_KINDS
+    if kind.sql not in ("uuid", "numeric(50,7)", "numeric(50,7)[]")
+    and not pa.types.is_map(kind.arrow)
+]
+# pandas has one missing value for floats, and no other types that fastparquet stores as they are.
+PANDAS_KINDS = [
+    kind
+    for kind in FLAT_KINDS
+    if pa.types.is_integer(kind.arrow) or kind.sql in ("text", "boolean", "timestamp", "timestamptz")
+]
+
+
+def shuffled_categories(random: Random, column: Column) -> list[str]:
+    categories = sorted({value for value in column.values if value is not None})
+    random.shuffle(categories)
+    return categories
+
+
+def write_with_polars(random: Random, columns: list[Column], path: Path) -> None:
+    frame = pl.from_arrow(arrow_table(columns))
+    for column in columns:
+        if column.kind.sql == "text":
+            enum = pl.Enum(shuffled_categories(random, column))
+            as_type = random.choice([pl.String, pl.Categorical, enum])
+            frame = frame.with_columns(pl.col(column.name).cast(as_type))
+    frame.write_parquet(
+        path,
+        row_group_size=random.choice([200, ROWS]),
+        data_page_size=random.choice([100, 1000, 2**20]),
+        compression=random.choice(["uncompressed", "snappy", "zstd", "lz4"]),
+    )
+
+
+def write_with_fastparquet(random: Random, columns: list[Column], path: Path) -> None:
+    frame = arrow_table(columns).to_pandas()
+    for column in columns:
+        arrow = column.kind.arrow
+        if pa.types.is_integer(arrow):
+            prefix = "Int" if pa.types.is_signed_integer(arrow) else "UInt"
+            frame[column.name] = pd.array(column.values, f"{prefix}{arrow.bit_width}")
+        elif column.kind.sql == "boolean":
+            frame[column.name] = pd.array(column.values, "boolean")
+        elif column.kind.sql == "text" and random.random() < 0.5:
+            frame[column.name] = pd.Categorical(column.values, shuffled_categories(random, column))
+    fastparquet.write(
+        str(path),
+        frame,
+        row_group_offsets=random.choice([200, ROWS]),
+        compression=random.choice([None, "SNAPPY", "GZIP", "LZ4"]),
+        object_encoding="utf8",
+        stats=True,
+    )
+
+
+class OtherWriters(ClusterTest):
+    def check_file(self, random: Random, columns: list[Column], path: Path) -> None:
+        plain = path.with_suffix(".plain")
+        pq.write_table(arrow_table(columns), plain)
+        self.db.run("DROP TABLE IF EXISTS heap; DROP FOREIGN TABLE IF EXISTS file, plain")
+        self.db.attach("file", path)
+        self.db.attach("plain", plain)
+        self.db.run("CREATE TABLE heap AS TABLE plain; ANALYZE heap")
+
+        queries = Queries(random, columns[1:], {c.name: c.kind.sql for c in columns})
+        for query in ["SELECT * FROM {}", *(queries.query() for _ in range(40))]:
+            expected = Counter(self.db.text_rows(query.replace("{}", "heap")))
+            actual = Counter(self.db.text_rows(query.replace("{}", "file")))
+            self.assertEqual(actual, expected, query)
+
+    def check_writer(self, write: Callable[..., None], kinds: list) -> None:
+        self.db.set(SERIAL | {"sieve.force": "on", "enable_nestloop": "off"})
+        for seed in range(FIRST_SEED, FIRST_SEED + FILES_TO_TRY):
+            with self.subTest(seed=seed):
+                random = Random(seed)
+                chosen = [ID_KIND, *random.sample(kinds, 5)]
+                columns = [Column("id", ID_KIND, list(range(ROWS)))]
+                columns += [random_column(random, f"c{i}", k, ROWS) for i, k in enumerate(chosen)]
+                path = self.dir / f"{write.__name__}-{seed}.parquet"
+                write(random, columns, path)
+                self.check_file(random, columns, path)
+
+        self.assertGreater(self.db.total("SELECT * FROM file WHERE id < 0", "Row Groups Total"), 0)
+        self.assertEqual(self.db.total("SELECT * FROM file WHERE id < 0", "Row Groups Read"), 0)
+
+    def test_polars(self) -> None:
+        self.check_writer(write_with_polars, POLARS_KINDS)
+
+    def test_fastparquet(self) -> None:
+        self.check_writer(write_with_fastparquet, PANDAS_KINDS)
