@@ -24,7 +24,7 @@ pq = require("pyarrow.parquet")
 pd.options.future.infer_string = False  # fastparquet cannot write the newer strings
 
 FIRST_SEED = int(os.environ.get("SEED", "1"))
-FILES_TO_TRY = int(os.environ.get("FILES_TO_TRY", "8"))
+FILES_TO_TRY = int(os.environ.get("FILES_TO_TRY", "12"))
 ROWS = 1500
 
 POLARS_KINDS = [
@@ -37,7 +37,8 @@ POLARS_KINDS = [
 PANDAS_KINDS = [
     kind
     for kind in FLAT_KINDS
-    if pa.types.is_integer(kind.arrow) or kind.sql in ("text", "boolean", "timestamp", "timestamptz")
+    if pa.types.is_integer(kind.arrow)
+    or kind.sql in ("text", "boolean", "timestamp", "timestamptz")
 ]
 
 
@@ -73,6 +74,8 @@ def write_with_fastparquet(random: Random, columns: list[Column], path: Path) ->
             frame[column.name] = pd.array(column.values, "boolean")
         elif column.kind.sql == "text" and random.random() < 0.5:
             frame[column.name] = pd.Categorical(column.values, shuffled_categories(random, column))
+        elif column.kind.sql == "text":
+            frame[column.name] = pd.Series(column.values, dtype=object)
     fastparquet.write(
         str(path),
         frame,

@@ -13,7 +13,6 @@ typedef struct Selection
 	int64_t base;
 	const uint32_t *rows; /* ascending distances from base, padded; NULL for the first count */
 	size_t count;
-	int64_t resume; /* once these are done, no earlier row will be asked for */
 } Selection;
 
 typedef struct PageLocation

@@ -179,15 +179,12 @@ test_children(Condition *condition, Arena *arena, const Selection *selection, ui
 {
 	bool needs_all = condition->predicate->kind == PREDICATE_ALL;
 	size_t count = selection->count;
-	Selection shared = *selection;
 	uint64_t bits[BATCH_WORDS];
 
-	/* Another child may come back to the same pages. */
-	shared.resume = selection->base;
 	bits_fill(matches, count, needs_all);
 	for (int i = 0; i < condition->predicate->child_count; i++)
 	{
-		if (!condition_test_rows(&condition->children[i], arena, &shared, bits))
+		if (!condition_test_rows(&condition->children[i], arena, selection, bits))
 			return false;
 		if (needs_all)
 			bits_and(matches, bits, count);

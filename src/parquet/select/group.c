@@ -78,7 +78,6 @@ bind_leaf(Group *group, Condition *leaf)
 
 		if (column == NULL)
 			return false;
-		column->tests++;
 		leaf->readers[i] = &column->reader;
 	}
 	leaf->next_leaf = group->leaves;
@@ -111,8 +110,6 @@ bind_predicates(Group *group)
 {
 	const ParquetRequest *request = group->task.request;
 
-	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
-		column->tests = 0;
 	group->leaves = NULL;
 	group->condition_count = request->predicate_count;
 	group->conditions = take_array(group, request->predicate_count, sizeof(Condition));

@@ -26,7 +26,6 @@ typedef struct GroupColumn
 	ChunkReader reader;
 	VectorBuilder builder;
 	bool is_output;
-	int tests;				/* how many conditions read it */
 	uint64_t decoded_batch; /* the batch that the builder's vector is of */
 	struct GroupColumn *next;
 } GroupColumn;

@@ -65,8 +65,6 @@ selection_part(const Selection *whole, size_t done, size_t limit)
 		part.rows += done;
 	else
 		part.base += (int64_t) done;
-	if (done + part.count < whole->count)
-		part.resume = selection_row(whole, done + part.count);
 	return part;
 }
 
@@ -75,7 +73,7 @@ first_rows(RowRange range, int64_t limit)
 {
 	int64_t count = range.end - range.first < limit ? range.end - range.first : limit;
 
-	return (Selection){.base = range.first, .count = (size_t) count, .resume = range.first + count};
+	return (Selection){.base = range.first, .count = (size_t) count};
 }
 
 static bool
@@ -150,18 +148,6 @@ window_prefetch(const Window *window, Group *group)
 	return group_start_reads(group);
 }
 
-/* Is this the last that the window wants of the condition's column? */
-static bool
-is_sole_reader(const Group *group, const Condition *condition)
-{
-	const GroupColumn *column;
-
-	if (condition->reader_count != 1)
-		return false;
-	column = group->by_column[predicate_column(condition->predicate)];
-	return !column->is_output && column->tests == 1;
-}
-
 /* Keeps the survivors whose bits are set, after the kept that came before them. */
 static size_t
 keep_part(Window *window, const Selection *part, const uint64_t *bits, size_t kept)
@@ -187,7 +173,6 @@ apply_condition(Window *window, Group *group, Condition *condition)
 {
 	const ParquetPredicate *predicate = condition->predicate;
 	const Selection *survivors = &window->survivors;
-	bool is_sole = is_sole_reader(group, condition);
 	size_t tried = survivors->count;
 	size_t kept = 0;
 	/* Rows are kept in place, eight at a time, so a part must not end inside such a group. */
@@ -200,8 +185,6 @@ apply_condition(Window *window, Group *group, Condition *condition)
 		Selection part = selection_part(survivors, done, stride);
 		uint64_t matches[BATCH_WORDS];
 
-		if (!is_sole)
-			part.resume = survivors->base;
 		if (!condition_test_rows(condition, &group->arena, &part, matches))
 			return false;
 		kept += keep_part(window, &part, matches, kept);
@@ -268,7 +251,7 @@ begin_window(Window *window, Group *group)
 		return false;
 
 	window->survivors = rows;
-	ranges->items[0].first = rows.resume;
+	ranges->items[0].first += (int64_t) rows.count;
 	if (ranges->items[0].first == ranges->items[0].end)
 	{
 		ranges->items++;
