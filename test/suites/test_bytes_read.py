@@ -72,6 +72,6 @@ class BytesRead(ClusterTest):
         notices: list[str] = []
         self.db.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
         self.db.run("ANALYZE VERBOSE counted")
-        sampled = int(notices[-1].split(" row groups and ")[1].split()[0])
+        sampled = int("\n".join(notices).split(" row groups and ")[1].split()[0])
         self.assertLess(sampled, 0.3 * path.stat().st_size)
         self.assertEqual(self.db.value("SELECT reltuples FROM pg_class WHERE relname = 'counted'"), ROWS)

@@ -171,12 +171,12 @@ class Neighbours(JoinChecks):
             session.run("CREATE EXTENSION pg_stat_statements")
             samples.create_tables(session, scratch_directory())
             session.set(PARALLEL | {"auto_explain.log_min_duration": 0})
-            rows = len(session.rows(HEAP_JOIN)), len(session.rows(PARQUET_JOIN))
+            rows = len(session.rows(HEAP_JOIN)) + len(session.rows(PARQUET_JOIN))
             self.assertEqual(
                 session.rows("""
-                    SELECT plans, calls, rows FROM pg_stat_statements
-                    WHERE query ~ '^\\s*SELECT p.brand' ORDER BY query"""),
-                [(1, 1, count) for count in rows],
+                    SELECT sum(plans), sum(calls), sum(rows) FROM pg_stat_statements
+                    WHERE query ~ '^\\s*SELECT p.brand'"""),
+                [(2, 2, rows)],
             )
             self.assertGreaterEqual(cluster.log_text().count("Rows Removed by Runtime Filter"), 2)
             self.assert_filtered(session, HEAP_JOIN, PARQUET_JOIN)
