@@ -120,10 +120,44 @@ SET min_parallel_table_scan_size = 0;
 CREATE VIEW shared AS
 SELECT a.small, avg(b.price), sum(a.huge), count(*) FROM fact a JOIN fact b USING (id) GROUP BY 1;
 SELECT test.same('TABLE shared');
-SELECT node ->> 'Node Type' AS node, node ->> 'Batch Joins Planned' AS joins,
+SELECT node ->> 'Node Type' AS node,
        round((node ->> 'Actual Rows')::numeric * (node ->> 'Actual Loops')::int, -2) AS rows
 FROM test.nodes('TABLE shared') AS node
-WHERE node ? 'Batch Joins Planned' OR (node ? 'Hash Cond' AND (node -> 'Parallel Aware')::bool);
+WHERE node ->> 'Node Type' LIKE 'Hash%' AND (node -> 'Parallel Aware')::bool;
+
+-- The planner expects 60 build rows. They are collected, or copied from PostgreSQL's table, or spill.
+CREATE VIEW surprise AS
+SELECT a.small, max(b.word), sum(b.price), sum(b.huge)
+FROM fact a JOIN fact b USING (id) WHERE b.id + 0 = b.id GROUP BY 1;
+SET hash_mem_multiplier = 1;
+SELECT memory, test.same('TABLE surprise'),
+       test.total('TABLE surprise', 'Batch Builds Run') AS builds,
+       test.total('TABLE surprise', 'Batch Joins Run') AS joins
+FROM unnest(ARRAY['4MB', '64kB']) AS setting, set_config('work_mem', setting, true) AS memory;
+SELECT bool_and(test.same('TABLE surprise'))
+FROM generate_series(200, 1400, 200) AS kb, set_config('work_mem', kb::text, true) AS memory
+WHERE memory IS NOT NULL;
+RESET hash_mem_multiplier;
+
+-- A Gather that runs again starts with no rows of the last run.
+SET enable_nestloop = on;
+SET enable_material = off;
+CREATE VIEW rerun AS SELECT * FROM (VALUES (1), (2), (3)) AS v (n) LEFT JOIN shared ON small < n;
+SELECT test.same('TABLE rerun');
+SELECT node ->> 'Actual Loops' AS loops FROM test.nodes('TABLE rerun') AS node
+WHERE node ? 'Workers Planned';
+SET enable_nestloop = off;
+
+-- Compressed and external values on both sides.
+CREATE TABLE wide AS
+SELECT k, CASE k % 3 WHEN 0 THEN repeat('x', 9000) || k % 2 WHEN 1 THEN 'short'
+          ELSE (SELECT string_agg(md5(i || '-' || k % 2), '') FROM generate_series(1, 300) AS i) END AS t
+FROM generate_series(1, 60) AS k;
+ANALYZE wide;
+SET sieve.force = on;
+SELECT test.same('SELECT b.t, max(a.t), count(*) FROM wide a JOIN wide b USING (t) GROUP BY 1');
+SELECT test.same('SELECT t, sum(length(t)) FROM fact JOIN wide USING (k) GROUP BY 1');
+RESET sieve.force;
 SET max_parallel_workers_per_gather = 0;
 
 -- A join that multiplies its rows can be cancelled.

@@ -342,7 +342,7 @@ add_rows(Accumulator *self, Rows *rows, const uint32 *groups)
 	uint32 present[BATCH_ROWS];
 	uint32 present_groups[BATCH_ROWS];
 	Vector values = {0};
-	int count = 0;
+	int count;
 
 	if (self->argument != NULL)
 		values = expression_evaluate(self->argument, rows, NULL);
@@ -352,12 +352,9 @@ add_rows(Accumulator *self, Rows *rows, const uint32 *groups)
 		return;
 	}
 
-	for (int i = 0; i < rows->count; i++)
-	{
-		present[count] = i;
-		present_groups[count] = groups[i];
-		count += !values.nulls[i];
-	}
+	count = vector_list_present(&values, rows->count, present);
+	for (int i = 0; i < count; i++)
+		present_groups[i] = groups[present[i]];
 	values = vector_gather(&values, present, count);
 	if (count > 0)
 		add_values(self, &values, present_groups, count);

@@ -4,6 +4,7 @@
  */
 #include "batch/batch.h"
 
+#include "access/parallel.h"
 #include "executor/executor.h"
 #include "executor/nodeHash.h"
 #include "miscadmin.h"
@@ -13,6 +14,7 @@
 #include "batch/accumulator.h"
 #include "batch/chain.h"
 #include "batch/coder.h"
+#include "batch/collector.h"
 #include "batch/expression.h"
 #include "exec/nodes.h"
 
@@ -42,6 +44,7 @@ typedef struct SieveAggState
 {
 	CustomScanState node;
 	Link *chain;
+	List *joins; /* their links, those of build sides included */
 	MemoryContext scan_memory;
 	Aggregation *aggregation;
 } SieveAggState;
@@ -190,9 +193,8 @@ agg_begin(CustomScanState *node, EState *estate, int eflags)
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
 	self->scan_memory =
 		AllocSetContextCreate(estate->es_query_cxt, "sieve aggregation", ALLOCSET_DEFAULT_SIZES);
-	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		self->chain = chain_create(outerPlanState(node), intVal(linitial(plan->custom_private)),
-								   node->ss.ps.ps_ExprContext);
+	self->chain = chain_create(outerPlanState(node), plan->custom_private,
+							   node->ss.ps.ps_ExprContext, &self->joins);
 }
 
 static void
@@ -205,18 +207,54 @@ agg_rescan(CustomScanState *node)
 	pass_through_rescan(node);
 }
 
+static Size
+agg_estimate_dsm(CustomScanState *node, ParallelContext *context)
+{
+	return sizeof(SharedRows) * list_length(((SieveAggState *) node)->joins);
+}
+
+static void
+agg_initialize_worker(CustomScanState *node, shm_toc *toc, void *shared)
+{
+	List *joins = ((SieveAggState *) node)->joins;
+
+	for (int i = 0; i < list_length(joins); i++)
+		((Link *) list_nth(joins, i))->shared = (SharedRows *) shared + i;
+}
+
+static void
+agg_initialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	for (int i = 0; i < list_length(((SieveAggState *) node)->joins); i++)
+		shared_rows_init((SharedRows *) shared + i);
+	agg_initialize_worker(node, context->toc, shared);
+}
+
+static void
+agg_reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	for (int i = 0; i < list_length(((SieveAggState *) node)->joins); i++)
+		shared_rows_reset((SharedRows *) shared + i, node->ss.ps.state->es_query_dsa);
+}
+
 static void
 agg_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
-	int planned = intVal(linitial(((CustomScan *) node->ss.ps.plan)->custom_private));
+	List *joins = ((SieveAggState *) node)->joins;
 	int batched = 0;
+	int collected = 0;
+	ListCell *cell;
 
-	ExplainPropertyInteger("Batch Joins Planned", NULL, planned, es);
+	ExplainPropertyInteger("Batch Joins Planned", NULL, list_length(joins), es);
 	if (!es->analyze)
 		return;
-	for (Link *link = ((SieveAggState *) node)->chain; link != NULL; link = link->below)
-		batched += link->was_batched;
+	foreach (cell, joins)
+	{
+		batched += ((Link *) lfirst(cell))->was_batched;
+		collected += ((Link *) lfirst(cell))->was_collected;
+	}
 	ExplainPropertyInteger("Batch Joins Run", NULL, batched, es);
+	ExplainPropertyInteger("Batch Builds Run", NULL, collected, es);
 }
 
 static const CustomExecMethods agg_exec_methods = {
@@ -225,6 +263,10 @@ static const CustomExecMethods agg_exec_methods = {
 	.ExecCustomScan = agg_next,
 	.EndCustomScan = pass_through_end,
 	.ReScanCustomScan = agg_rescan,
+	.EstimateDSMCustomScan = agg_estimate_dsm,
+	.InitializeDSMCustomScan = agg_initialize_dsm,
+	.ReInitializeDSMCustomScan = agg_reinitialize_dsm,
+	.InitializeWorkerCustomScan = agg_initialize_worker,
 	.ExplainCustomScan = agg_explain,
 };
 

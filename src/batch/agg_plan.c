@@ -23,8 +23,6 @@
 #define MIN_ROWS 1000
 /* Each group is aggregated a second time, at several times the cost of a row. */
 #define MIN_ROWS_PER_GROUP 5
-/* One probe saves about the cost of copying this many rows of the join's table. */
-#define COPIES_PER_PROBE 16
 
 static bool batches_enabled = true;
 
@@ -133,38 +131,34 @@ may_fail_by_reading_ahead(PlannedStmt *statement, const Plan *node, const HashJo
 		   plan_has_hazard(statement, outerPlan(join), HAZARD_FAILURE);
 }
 
-/* Returns how many joins to run on batches, and the node beneath them. */
-static int
-count_joins(PlannedStmt *statement, Plan *top, Plan **bottom)
+/* Returns the shape of the joins to run on batches, and the node beneath them. */
+static List *
+find_joins(PlannedStmt *statement, Plan *top, Plan **bottom, bool *shares_tables)
 {
-	double probes = top->plan_rows;
+	List *shape = NIL;
 	HashJoin *join;
-	int count = 0;
 
+	check_stack_depth();
 	for (*bottom = top; (join = chain_find_join(*bottom)) != NULL; *bottom = outerPlan(join))
 	{
-		Hash *hash = (Hash *) innerPlan(join);
-		double copies = Max(hash->rows_total, hash->plan.plan_rows);
+		Plan *build = outerPlan(innerPlan(join));
 
-		/* Runtime filters remove most rows that the joins would, unless none is placed. */
-		if (*bottom == &join->join.plan)
-			probes = Max(probes, outerPlan(join)->plan_rows);
-		if (!sieve_force && copies > COPIES_PER_PROBE * Max(probes, MIN_ROWS))
-			break;
 		if (may_fail_by_reading_ahead(statement, *bottom, join))
 			break;
-		count++;
+		if (is_custom_node(build, &sieve_build_methods))
+			build = outerPlan(build);
+		*shares_tables |= join->join.plan.parallel_aware;
+		shape = lappend(shape, find_joins(statement, build, &build, shares_tables));
 	}
-	return count;
+	return shape;
 }
 
 static bool
-is_worthwhile(const Agg *agg, const Plan *input, int join_count, const Plan *bottom)
+is_worthwhile(const Agg *agg, const Plan *input, const List *shape, const Plan *bottom)
 {
 	double rows = Max(input->plan_rows, bottom->plan_rows);
 
-	if (join_count == 0 && !IsA(bottom, ForeignScan) &&
-		!is_custom_node(bottom, &sieve_scan_methods))
+	if (shape == NIL && !IsA(bottom, ForeignScan) && !is_custom_node(bottom, &sieve_scan_methods))
 		return false;
 	/* Estimates of a join's groups run high, and a few cost little in any case. */
 	return sieve_force ||
@@ -246,14 +240,16 @@ stand_beneath(Plan *plan, const Agg *agg, List *targets)
 }
 
 static void
-split_aggregate(PlanEditor *editor, Agg *agg, Sort *sort, Outputs *outputs, int join_count)
+split_aggregate(PlanEditor *editor, Agg *agg, Sort *sort, Outputs *outputs, List *shape,
+				bool shares_tables)
 {
 	List *columns = list_concat_copy(outputs->keys, outputs->aggregates);
 	CustomScan *node = plan_wrap(editor, sort != NULL ? &sort->plan.lefttree : &agg->plan.lefttree,
 								 &sieve_agg_methods);
 
 	node->custom_scan_tlist = make_targets(columns, 0);
-	node->custom_private = list_make1(makeInteger(join_count));
+	node->custom_private = shape;
+	node->scan.plan.parallel_aware = shares_tables;
 	stand_beneath(&node->scan.plan, agg, make_targets(columns, INDEX_VAR));
 	if (sort != NULL)
 	{
@@ -274,7 +270,8 @@ consider_aggregate(PlanEditor *editor, Agg *agg, bool is_read_whole)
 	Outputs outputs = {.input = outerPlan(agg)};
 	Sort *sort = NULL;
 	Plan *bottom;
-	int join_count;
+	bool shares_tables = false;
+	List *shape;
 
 	if (agg->groupingSets != NIL || DO_AGGSPLIT_COMBINE(agg->aggsplit))
 		return;
@@ -286,14 +283,13 @@ consider_aggregate(PlanEditor *editor, Agg *agg, bool is_read_whole)
 		outputs.input = outerPlan(sort);
 	}
 
-	join_count = count_joins(editor->statement, outputs.input, &bottom);
-	if (!is_worthwhile(agg, outputs.input, join_count, bottom) ||
-		!find_outputs(&outputs, agg, sort))
+	shape = find_joins(editor->statement, outputs.input, &bottom, &shares_tables);
+	if (!is_worthwhile(agg, outputs.input, shape, bottom) || !find_outputs(&outputs, agg, sort))
 		return;
 	/* A sorted Agg that is stopped early never evaluates the later groups' arguments. */
 	if (sort != NULL && !is_read_whole && !only_reads_columns(&outputs))
 		return;
-	split_aggregate(editor, agg, sort, &outputs, join_count);
+	split_aggregate(editor, agg, sort, &outputs, shape, shares_tables);
 }
 
 static bool

@@ -6,7 +6,7 @@
 
 /*
  * custom_scan_tlist has the grouping columns and then the partial aggregates, over lefttree's
- * columns. custom_private has the number of joins, from lefttree down, to run on batches.
+ * columns. custom_private is the shape of the chain that lefttree heads.
  */
 extern const CustomScanMethods sieve_agg_methods;
 

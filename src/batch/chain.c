@@ -1,12 +1,15 @@
 #include "batch/chain.h"
 
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "batch/expression.h"
 #include "exec/nodes.h"
+#include "plan/keys.h"
 
 /* Does the operator hold exactly when the words, or the bytes, are the same? */
 static bool
@@ -42,13 +45,6 @@ compares_images(const OpExpr *clause)
 }
 
 static bool
-is_column(const Node *key)
-{
-	return IsA(key, RelabelType) ? is_column((Node *) ((const RelabelType *) key)->arg) :
-								   IsA(key, Var);
-}
-
-static bool
 keys_are_supported(List *clauses)
 {
 	ListCell *cell;
@@ -60,7 +56,8 @@ keys_are_supported(List *clauses)
 		if (!compares_images(clause))
 			return false;
 		/* The stock join does not evaluate the keys that follow a NULL. */
-		if (cell != list_head(clauses) && !is_column(linitial(clause->args)))
+		if (cell != list_head(clauses) &&
+			!IsA(expression_without_relabeling(linitial(clause->args)), Var))
 			return false;
 	}
 	return expression_is_supported((Node *) clauses);
@@ -91,22 +88,49 @@ chain_find_join(Plan *plan)
 	return (HashJoin *) plan;
 }
 
+static void
+link_join(Link *link, List *shape, List **joins)
+{
+	PlanState *top = link->node;
+	PlanState *build;
+
+	link->join = castNode(HashJoinState, IsA(top, HashJoinState) ? top : outerPlanState(top));
+	link->table_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "sieve join table", ALLOCSET_DEFAULT_SIZES);
+	*joins = lappend(*joins, link);
+
+	build = outerPlanState(innerPlanState(link->join));
+	if (is_custom_node(build->plan, &sieve_build_methods))
+		build = outerPlanState(build);
+	link->build = chain_create(build, linitial(shape), link->context, joins);
+	link->below =
+		chain_create(outerPlanState(link->join), list_copy_tail(shape, 1), link->context, joins);
+}
+
 Link *
-chain_create(PlanState *top, int join_count, ExprContext *context)
+chain_create(PlanState *top, List *shape, ExprContext *context, List **joins)
 {
 	Link *link = palloc0(sizeof(Link));
 
+	check_stack_depth();
 	link->node = top;
 	link->context = context;
-	if (join_count > 0)
-	{
-		link->join = castNode(HashJoinState, IsA(top, HashJoinState) ? top : outerPlanState(top));
-		link->below = chain_create(outerPlanState(link->join), join_count - 1, context);
-	}
+	if (shape != NIL)
+		link_join(link, shape, joins);
 	else if ((IsA(top, ForeignScanState) || IsA(top, CustomScanState)) &&
 			 expression_is_supported((Node *) top->plan->targetlist))
 		link->source = batch_source_open((ScanState *) top);
 	return link;
+}
+
+Bitmapset *
+link_columns(const Link *link, bool of_build)
+{
+	const HashJoin *plan = link_plan(link);
+
+	return expression_columns((Node *) list_make4(plan->join.plan.targetlist, plan->hashclauses,
+												  plan->join.joinqual, plan->join.plan.qual),
+							  of_build, NULL);
 }
 
 static TupleTableSlot *
@@ -131,7 +155,7 @@ compile_targets(List *targets, Bitmapset *columns, ExprContext *context)
 {
 	Expression **compiled = palloc0(sizeof(Expression *) * list_length(targets));
 
-	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+	foreach_column (column, columns)
 		compiled[column] =
 			expression_compile(list_nth_node(TargetEntry, targets, column)->expr, context);
 	return compiled;

@@ -19,6 +19,7 @@ struct Coder
 {
 	MemoryContext memory;
 	ValueType type;
+	bool keeps_toasted;
 	Slot *slots;
 	uint32 slot_count;
 	int shift;
@@ -40,6 +41,12 @@ coder_create(ValueType type)
 	coder->memory = CurrentMemoryContext;
 	coder->type = type;
 	return coder;
+}
+
+void
+coder_keep_toasted(Coder *coder)
+{
+	coder->keeps_toasted = coder->type.length == -1;
 }
 
 static inline uint32
@@ -178,6 +185,16 @@ number_bytes(Coder *coder, BatchBytes bytes, bool adds)
 }
 
 static uint32
+number_toasted(Coder *coder, void *value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(coder->memory);
+
+	coder->values[++coder->count] = varlena_copy(value);
+	MemoryContextSwitchTo(caller);
+	return coder->count;
+}
+
+static uint32
 number_reference(Coder *coder, const Vector *vector, int row, bool adds)
 {
 	void *stored;
@@ -188,6 +205,8 @@ number_reference(Coder *coder, const Vector *vector, int row, bool adds)
 		return number_bytes(coder, vector->bytes[vector->codes ? vector->codes[row] : row], adds);
 
 	stored = DatumGetPointer(vector_datum(vector, row));
+	if (coder->keeps_toasted && (VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored)))
+		return number_toasted(coder, stored);
 	plain = coder->type.length > 0 ? stored : pg_detoast_datum_packed(stored);
 	id = number_bytes(coder, datum_bytes(coder, PointerGetDatum(plain)), adds);
 	if (plain != stored)
@@ -301,10 +320,15 @@ key_coder_create(const ValueType *types, int column_count)
 	for (int i = 0; i < column_count; i++)
 	{
 		coder->columns[i].values = coder_create(types[i]);
-		coder->columns[i].prefixes =
-			i == 0 ? coder->columns[0].values : coder_create((ValueType){8, true, false});
+		coder->columns[i].prefixes = i == 0 ? coder->columns[0].values : coder_create(word_type);
 	}
 	return coder;
+}
+
+void
+key_coder_expect(KeyCoder *coder, int more_keys)
+{
+	reserve(coder->columns[coder->column_count - 1].prefixes, more_keys);
 }
 
 static void

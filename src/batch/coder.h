@@ -11,6 +11,8 @@ typedef struct Coder Coder;
 
 /* Everything a coder keeps is in the memory context current at this call. */
 extern Coder *coder_create(ValueType type);
+/* Makes each toasted value a new one, as it is, where it would otherwise be detoasted. */
+extern void coder_keep_toasted(Coder *coder);
 /* NULL gets a number like any value. */
 extern void coder_add(Coder *coder, const Vector *vector, int count, uint32 *ids);
 /* Gives 0 for NULL and for a value never added. No value may be added afterwards. */
@@ -25,6 +27,7 @@ extern uint32 coder_null_id(const Coder *coder);
 typedef struct KeyCoder KeyCoder;
 
 extern KeyCoder *key_coder_create(const ValueType *types, int column_count);
+extern void key_coder_expect(KeyCoder *coder, int more_keys);
 extern void key_coder_add(KeyCoder *coder, const Vector *columns, int count, uint32 *ids);
 extern void key_coder_find(KeyCoder *coder, const Vector *columns, int count, uint32 *ids);
 extern uint32 key_coder_count(const KeyCoder *coder);

@@ -16,6 +16,7 @@
 #include "batch/branches.h"
 #include "batch/coder.h"
 #include "batch/kernel.h"
+#include "plan/keys.h"
 
 #define MEMO_VALUES 8192
 #define MEMO_BYTES ((Size) 1024 * 1024)
@@ -100,11 +101,9 @@ expression_compile(Expr *source, ExprContext *context)
 {
 	Expression *expression = palloc0(sizeof(Expression));
 	List *arguments;
-	ListCell *cell;
 
 	check_stack_depth();
-	while (IsA(source, RelabelType))
-		source = ((RelabelType *) source)->arg;
+	source = expression_without_relabeling(source);
 	expression->source = source;
 	expression->type = value_type(exprType((Node *) source));
 	expression->context = context;
@@ -117,10 +116,19 @@ expression_compile(Expr *source, ExprContext *context)
 	arguments = branches_find(source);
 	expression->has_branches = arguments != NIL;
 	expression->kernel = kernel_find(source, &arguments);
-	foreach (cell, arguments)
-		expression->arguments =
-			lappend(expression->arguments, expression_compile(lfirst(cell), context));
+	expression->arguments = expression_compile_list(arguments, context);
 	return expression;
+}
+
+List *
+expression_compile_list(List *sources, ExprContext *context)
+{
+	List *compiled = NIL;
+	ListCell *cell;
+
+	foreach (cell, sources)
+		compiled = lappend(compiled, expression_compile(lfirst(cell), context));
+	return compiled;
 }
 
 ValueType
@@ -335,14 +343,22 @@ expression_evaluate(Expression *expression, Rows *outer, Rows *inner)
 	return evaluate_each_row(expression, inputs, outer->count);
 }
 
+Vector
+expression_evaluate_in(Expression *expression, Rows *outer, Rows *inner)
+{
+	MemoryContext caller = MemoryContextSwitchTo(outer->memory);
+	Vector result = expression_evaluate(expression, outer, inner);
+
+	MemoryContextSwitchTo(caller);
+	return result;
+}
+
 int
 expression_select(Expression *condition, Rows *outer, Rows *inner, uint32 *selected)
 {
-	MemoryContext caller = MemoryContextSwitchTo(outer->memory);
-	Vector truth = expression_evaluate(condition, outer, inner);
+	Vector truth = expression_evaluate_in(condition, outer, inner);
 	int count = 0;
 
-	MemoryContextSwitchTo(caller);
 	for (int row = 0; row < outer->count; row++)
 	{
 		selected[count] = row;

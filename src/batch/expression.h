@@ -13,9 +13,12 @@ extern Bitmapset *expression_columns(Node *node, bool inner, Bitmapset *columns)
 
 /* The result remembers values, so it is good only until parameters change. */
 extern Expression *expression_compile(Expr *source, ExprContext *context);
+extern List *expression_compile_list(List *sources, ExprContext *context);
 extern ValueType expression_type(const Expression *expression);
 /* INNER_VAR columns come from inner, all others from outer, which must not be empty. */
 extern Vector expression_evaluate(Expression *expression, Rows *outer, Rows *inner);
+/* The same, in the memory of outer rather than the current context. */
+extern Vector expression_evaluate_in(Expression *expression, Rows *outer, Rows *inner);
 /* Lists the rows on which a condition is true, and returns their number. */
 extern int expression_select(Expression *condition, Rows *outer, Rows *inner, uint32 *selected);
 

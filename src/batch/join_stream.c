@@ -11,7 +11,9 @@
 typedef struct JoinStream
 {
 	Stream stream;
-	Takeover takeover;
+	Link *link;
+	Stream *input;
+	bool input_has_batch; /* one that is fetched but not yet probed */
 	HashJoinState *join;
 	JoinTable *table;
 	int key_count;
@@ -34,19 +36,19 @@ typedef struct JoinStream
 static bool
 probe_next_batch(JoinStream *self)
 {
-	Stream *input = self->takeover.input;
+	Stream *input = self->input;
 	MemoryContext caller;
 	Vector *keys;
 
-	if (!self->takeover.input_has_batch && !input->next(input))
+	if (!self->input_has_batch && !input->next(input))
 		return false;
-	self->takeover.input_has_batch = false;
+	self->input_has_batch = false;
 
 	caller = MemoryContextSwitchTo(input->rows.memory);
 	keys = palloc(sizeof(Vector) * self->key_count);
 	for (int i = 0; i < self->key_count; i++)
 		keys[i] = expression_evaluate(self->keys[i], &input->rows, NULL);
-	join_table_find(self->table, keys, input->rows.count, self->ids);
+	key_index_find(self->table->keys, keys, input->rows.count, self->ids);
 	MemoryContextSwitchTo(caller);
 
 	self->id_count = input->rows.count;
@@ -76,7 +78,7 @@ pair_unique(JoinStream *self)
 	int input_count = self->id_count;
 	int count = 0;
 
-	if (keeps_matched && (join_keeps_unmatched(self->join) || all_match(self->ids)))
+	if (keeps_matched && (link_keeps_unmatched(self->link) || all_match(self->ids)))
 	{
 		memcpy(inner, self->ids, sizeof(uint32) * input_count);
 		count = input_count;
@@ -102,7 +104,7 @@ static void
 pair_duplicates(JoinStream *self)
 {
 	const uint32 *starts = self->table->starts;
-	bool keeps_unmatched = join_keeps_unmatched(self->join);
+	bool keeps_unmatched = link_keeps_unmatched(self->link);
 	int count = 0;
 
 	for (; self->next_row < self->id_count; self->next_row++)
@@ -155,7 +157,7 @@ join_next_rows(JoinStream *self)
 		CHECK_FOR_INTERRUPTS();
 		if (self->next_row == self->id_count && !probe_next_batch(self))
 		{
-			takeover_finish(&self->takeover);
+			takeover_finish(self->link);
 			return 0;
 		}
 		if (self->table->starts == NULL)
@@ -177,7 +179,7 @@ join_stream_next(Stream *stream)
 {
 	JoinStream *self = (JoinStream *) stream;
 	Instrumentation *stock = self->join->js.ps.instrument;
-	Instrumentation *wrapper = self->takeover.link->node->instrument;
+	Instrumentation *wrapper = self->link->node->instrument;
 
 	if (wrapper != stock)
 		InstrStartNode(wrapper);
@@ -199,27 +201,21 @@ project_column(Rows *rows, int column)
 	return expression_evaluate(self->targets[column], &self->outer->rows, &self->inner->rows);
 }
 
-static List *
-compile_conditions(List *conditions, ExprContext *context)
-{
-	List *compiled = NIL;
-	ListCell *cell;
-
-	foreach (cell, conditions)
-		compiled = lappend(compiled, expression_compile(lfirst(cell), context));
-	return compiled;
-}
-
 Stream *
 join_stream_open(Link *link, Bitmapset *columns)
 {
-	HashJoin *plan = (HashJoin *) link->join->js.ps.plan;
-	JoinStream *self = palloc0(sizeof(JoinStream));
-	Stream *stock_rows = takeover_start(&self->takeover, link, columns);
+	const HashJoin *plan = link_plan(link);
+	Stream *stock_rows = NULL;
+	Stream *input = takeover_start(link, columns, &stock_rows);
+	JoinStream *self;
 
-	if (stock_rows != NULL)
+	if (input == NULL)
 		return stock_rows;
 
+	self = palloc0(sizeof(JoinStream));
+	self->link = link;
+	self->input = input;
+	self->input_has_batch = input->rows.count > 0;
 	rows_init(&self->stream.rows, list_length(plan->join.plan.targetlist), project_column);
 	self->stream.next = join_stream_next;
 	self->join = link->join;
@@ -229,10 +225,10 @@ join_stream_open(Link *link, Bitmapset *columns)
 	for (int i = 0; i < self->key_count; i++)
 		self->keys[i] = expression_compile(
 			linitial(list_nth_node(OpExpr, plan->hashclauses, i)->args), link->context);
-	self->join_conditions = compile_conditions(plan->join.joinqual, link->context);
-	self->other_conditions = compile_conditions(plan->join.plan.qual, link->context);
+	self->join_conditions = expression_compile_list(plan->join.joinqual, link->context);
+	self->other_conditions = expression_compile_list(plan->join.plan.qual, link->context);
 	self->targets = compile_targets(plan->join.plan.targetlist, columns, link->context);
-	self->outer = selection_create(&self->takeover.input->rows);
-	self->inner = selection_create(&self->table->rows);
+	self->outer = selection_create(&self->input->rows);
+	self->inner = join_table_select(self->table);
 	return &self->stream;
 }

@@ -1,326 +1,212 @@
 #include "batch/join_table.h"
 
-#include "executor/executor.h"
-#include "executor/hashjoin.h"
-#include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "batch/expression.h"
+#include "plan/keys.h"
 
-/* Keeps every array of the copy within an ordinary allocation. */
-#define MAX_ROWS (32 * 1024 * 1024)
-
-typedef struct TupleWalk
+/* Probes land at random, so words or codes take as few bytes as they can, to stay in cache. */
+typedef struct PackedColumn
 {
-	HashJoinTable stock;
-	TupleTableSlot *slot;
-	HashMemoryChunk chunk;
-	size_t offset;
-} TupleWalk;
-
-/* Values passed by reference are numbered, so that grouping by them hashes each only once. */
-typedef struct LoadedColumn
-{
-	VectorBuilder values;
-	Coder *coder;
-	uint32 *codes;
-} LoadedColumn;
-
-/* The rows in the order of the stock table. */
-typedef struct Load
-{
-	MemoryContext table_memory;
-	int capacity;
-	int count;
-	Bitmapset *payload;
-	LoadedColumn *columns;
-
-	int key_count;
-	Expression **keys;
-	ValueType *key_types;
-	int64 *words; /* when the key is one word */
-	uint32 *ids;
-} Load;
-
-bool
-join_table_can_copy(HashJoinTable stock)
-{
-	Size bytes;
-
-	if (stock->nbatch != 1 || stock->totalTuples > MAX_ROWS)
-		return false;
-	bytes = stock->parallel_state != NULL ? stock->batches[0].shared->size : stock->spaceUsed;
-	return bytes <= get_hash_memory_limit();
-}
-
-static HashMemoryChunk
-shared_chunk(HashJoinTable stock, dsa_pointer pointer)
-{
-	return DsaPointerIsValid(pointer) ? dsa_get_address(stock->area, pointer) : NULL;
-}
-
-static TupleTableSlot *
-next_tuple(void *argument)
-{
-	TupleWalk *walk = argument;
-	MinimalTuple tuple;
-
-	while (walk->chunk != NULL && walk->offset >= walk->chunk->used)
-	{
-		CHECK_FOR_INTERRUPTS();
-		walk->offset = 0;
-		walk->chunk = walk->stock->parallel_state != NULL ?
-						  shared_chunk(walk->stock, walk->chunk->next.shared) :
-						  walk->chunk->next.unshared;
-	}
-	if (walk->chunk == NULL)
-		return NULL;
-	tuple = HJTUPLE_MINTUPLE(HASH_CHUNK_DATA(walk->chunk) + walk->offset);
-	walk->offset += MAXALIGN(HJTUPLE_OVERHEAD + tuple->t_len);
-	return ExecStoreMinimalTuple(tuple, walk->slot, false);
-}
-
-static Stream *
-open_tuples(HashJoinState *join, Bitmapset *columns)
-{
-	TupleWalk *walk = palloc0(sizeof(TupleWalk));
-	HashJoinTable stock = join->hj_HashTable;
-
-	walk->stock = stock;
-	walk->slot = join->hj_HashTupleSlot;
-	walk->chunk = stock->parallel_state != NULL ?
-					  shared_chunk(stock, stock->batches[0].shared->chunks) :
-					  stock->chunks;
-	return slot_stream_open(walk->slot->tts_tupleDescriptor, columns, false, next_tuple, walk);
-}
-
-static void
-prepare_keys(Load *load, JoinTable *table, List *clauses, ExprContext *context)
-{
-	MemoryContext caller;
-
-	load->key_count = list_length(clauses);
-	load->keys = palloc(sizeof(Expression *) * load->key_count);
-	load->key_types = palloc(sizeof(ValueType) * load->key_count);
-	for (int i = 0; i < load->key_count; i++)
-	{
-		load->keys[i] =
-			expression_compile(lsecond(list_nth_node(OpExpr, clauses, i)->args), context);
-		load->key_types[i] = expression_type(load->keys[i]);
-	}
-	load->ids = palloc(sizeof(uint32) * load->capacity);
-	if (load->key_count == 1 && load->key_types[0].by_value)
-		load->words = palloc(sizeof(int64) * load->capacity);
-
-	caller = MemoryContextSwitchTo(load->table_memory);
-	table->coder = key_coder_create(load->key_types, load->key_count);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-prepare_columns(Load *load, TupleDesc description)
-{
-	load->columns = palloc0(sizeof(LoadedColumn) * description->natts);
-	for (int index = -1; (index = bms_next_member(load->payload, index)) >= 0;)
-	{
-		LoadedColumn *column = &load->columns[index];
-		ValueType type = value_type(TupleDescAttr(description, index)->atttypid);
-		MemoryContext caller;
-
-		if (value_type_is_flat(type))
-		{
-			vector_builder_start(&column->values, type, load->capacity, true);
-			continue;
-		}
-		column->codes = palloc(sizeof(uint32) * load->capacity);
-		caller = MemoryContextSwitchTo(load->table_memory);
-		column->coder = coder_create(type);
-		MemoryContextSwitchTo(caller);
-	}
-}
-
-/* No key is NULL: these kinds of join leave such rows out of their table. */
-static void
-load_keys(Load *load, JoinTable *table, Rows *rows)
-{
-	MemoryContext caller = MemoryContextSwitchTo(rows->memory);
-	Vector *keys = palloc(sizeof(Vector) * load->key_count);
-
-	for (int i = 0; i < load->key_count; i++)
-		keys[i] = expression_evaluate(load->keys[i], rows, rows);
-	if (load->words != NULL)
-		memcpy(load->words + load->count, keys[0].words, sizeof(int64) * rows->count);
-	else
-		key_coder_add(table->coder, keys, rows->count, load->ids + load->count);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-load_column(Load *load, LoadedColumn *column, const Vector *vector, int count)
-{
-	MemoryContext caller = MemoryContextSwitchTo(load->table_memory);
-
-	if (column->coder != NULL)
-		coder_add(column->coder, vector, count, column->codes + load->count);
-	else
-		vector_builder_add_vector(&column->values, vector, count);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-load_rows(Load *load, JoinTable *table, Stream *tuples)
-{
-	Rows *rows = &tuples->rows;
-
-	while (tuples->next(tuples))
-	{
-		if (load->count + rows->count >= load->capacity)
-			elog(ERROR, "hash table holds more rows than it counted");
-		load_keys(load, table, rows);
-		for (int index = -1; (index = bms_next_member(load->payload, index)) >= 0;)
-			load_column(load, &load->columns[index], rows_column(rows, index), rows->count);
-		load->count += rows->count;
-	}
-}
-
-/* Returns the number of distinct keys. */
-static uint32
-finish_keys(Load *load, JoinTable *table)
-{
-	if (load->words != NULL)
-		table->ranks = ranks_create(load->words, load->count, load->table_memory);
-	if (table->ranks != NULL)
-	{
-		ranks_find(table->ranks, load->words, load->count, load->ids);
-		return ranks_count(table->ranks);
-	}
-	for (int first = 0; load->words != NULL && first < load->count; first += BATCH_ROWS)
-	{
-		CHECK_FOR_INTERRUPTS();
-		key_coder_add(table->coder, &(Vector){.words = load->words + first},
-					  Min(BATCH_ROWS, load->count - first), load->ids + first);
-	}
-	return key_coder_count(table->coder);
-}
-
-/* Returns the loaded row for each row of the table. */
-static uint32 *
-order_by_key(Load *load, JoinTable *table, uint32 distinct, bool one_match_is_enough)
-{
-	uint32 *order = palloc(sizeof(uint32) * load->capacity);
-	uint32 *starts;
-
-	if (distinct == (uint32) load->count || one_match_is_enough)
-	{
-		for (int i = 0; i < load->count; i++)
-			order[load->ids[i]] = i;
-		table->rows.count = (int) distinct + 1;
-		return order;
-	}
-
-	/* A counting sort: each entry first marks the end of its key's rows, then moves back. */
-	starts = MemoryContextAllocZero(load->table_memory, sizeof(uint32) * (distinct + 2));
-	for (int i = 0; i < load->count; i++)
-		starts[load->ids[i]]++;
-	for (uint32 id = 1, end = 1; id <= distinct + 1; id++)
-		starts[id] = end += starts[id];
-	for (int i = 0; i < load->count; i++)
-		order[--starts[load->ids[i]]] = i;
-	table->starts = starts;
-	table->rows.count = load->count + 1;
-	return order;
-}
-
-static Vector
-loaded_vector(const LoadedColumn *column, int count)
-{
-	Vector vector = {.codes = column->codes};
-	uint32 null_id;
+	Vector shape;
+	uint64 lowest;
+	int item_size;
+	void *items;
 	bool *nulls;
+} PackedColumn;
 
-	if (column->coder == NULL)
-		return vector_builder_finish(&column->values);
-	vector.datums = coder_values(column->coder);
-	vector.dictionary_size = coder_count(column->coder) + 1;
-	vector.dictionary_id = vector_new_dictionary_id();
-	null_id = coder_null_id(column->coder);
-	if (null_id == 0)
-		return vector;
+/* One key column of all rows. */
+static Vector
+evaluate_key(Expr *source, Expression *key, const RowStore *store)
+{
+	Stream *slices;
+	VectorBuilder values;
 
-	vector.nulls = nulls = palloc(count);
-	for (int i = 0; i < count; i++)
-		nulls[i] = column->codes[i] == null_id;
-	return vector;
+	if (IsA(source, Var))
+		return row_store_column(store, ((Var *) source)->varattno - 1);
+
+	slices = row_store_read(store);
+	vector_builder_start(&values, expression_type(key), row_store_count(store), true);
+	while (slices->next(slices))
+	{
+		Vector slice = expression_evaluate_in(key, &slices->rows, &slices->rows);
+
+		vector_builder_add_vector(&values, &slice, slices->rows.count);
+	}
+	return vector_builder_finish(&values);
 }
 
-static void
-finish_columns(Load *load, JoinTable *table, uint32 *order, bool needs_null_row)
+static KeyIndex *
+index_keys(const Link *link, const RowStore *store, uint32 *ids, MemoryContext table_memory)
 {
-	static const Datum no_datum;
-	static const bool is_null = true;
-	Vector null_vector = {.datums = &no_datum, .nulls = &is_null};
+	List *clauses = link_plan(link)->hashclauses;
+	int key_count = list_length(clauses);
+	Vector *keys = palloc(sizeof(Vector) * key_count);
+	ValueType *types = palloc(sizeof(ValueType) * key_count);
+	MemoryContext caller;
+	KeyIndex *index;
 
-	order[0] = needs_null_row ? load->count : 0;
-	for (int index = -1; (index = bms_next_member(load->payload, index)) >= 0;)
+	for (int i = 0; i < key_count; i++)
 	{
-		Vector vector;
-		MemoryContext caller;
+		Expr *source =
+			expression_without_relabeling(lsecond(list_nth_node(OpExpr, clauses, i)->args));
+		Expression *key = expression_compile(source, link->context);
 
-		CHECK_FOR_INTERRUPTS();
-		if (needs_null_row)
-			load_column(load, &load->columns[index], &null_vector, 1);
-		vector = loaded_vector(&load->columns[index], load->count + needs_null_row);
-		caller = MemoryContextSwitchTo(load->table_memory);
-		table->rows.columns[index] = vector_gather(&vector, order, table->rows.count);
-		table->rows.known[index] = true;
-		MemoryContextSwitchTo(caller);
+		types[i] = expression_type(key);
+		keys[i] = evaluate_key(source, key, store);
 	}
+	caller = MemoryContextSwitchTo(table_memory);
+	index = key_index_build(keys, types, key_count, row_store_count(store), ids);
+	MemoryContextSwitchTo(caller);
+	return index;
+}
+
+/* Turns each row's key number into its place, by a counting sort. */
+static uint32 *
+place_duplicates(uint32 *ids, int count, uint32 distinct)
+{
+	uint32 *starts = palloc0(sizeof(uint32) * (distinct + 2));
+
+	for (int i = 0; i < count; i++)
+		starts[ids[i]]++;
+	for (uint32 id = 0, end = 1; id <= distinct + 1; id++)
+		starts[id] = end += starts[id];
+	for (int i = 0; i < count; i++)
+		ids[i] = --starts[ids[i]];
+	starts[0] = 0;
+	return starts;
+}
+
+static pg_attribute_always_inline void
+put_item(void *items, int item_size, uint32 place, uint64 value)
+{
+	if (item_size == 1)
+		((uint8 *) items)[place] = (uint8) value;
+	else if (item_size == 2)
+		((uint16 *) items)[place] = (uint16) value;
+	else if (item_size == 4)
+		((uint32 *) items)[place] = (uint32) value;
+	else
+		((uint64 *) items)[place] = value;
+}
+
+static pg_attribute_always_inline uint64
+get_item(const void *items, int item_size, uint32 place)
+{
+	if (item_size == 1)
+		return ((const uint8 *) items)[place];
+	if (item_size == 2)
+		return ((const uint16 *) items)[place];
+	return item_size == 4 ? ((const uint32 *) items)[place] : ((const uint64 *) items)[place];
+}
+
+static PackedColumn
+pack_column(Vector vector, const uint32 *places, int count, bool needs_null_row)
+{
+	WordRange range = vector.codes != NULL ? (WordRange){0, vector.dictionary_size} :
+											 word_range(vector.words, count);
+	PackedColumn column = {.shape = vector, .lowest = range.lowest, .item_size = 1};
+
+	while (column.item_size < 8 && range.span >> (8 * column.item_size) != 0)
+		column.item_size *= 2;
+	column.items = palloc0((Size) column.item_size * (count + 1));
+	for (int i = 0; i < count; i++)
+		put_item(column.items, column.item_size, places[i],
+				 vector.codes != NULL ? vector.codes[i] : (uint64) vector.words[i] - range.lowest);
+
+	if (vector.nulls == NULL && !needs_null_row)
+		return column;
+	column.nulls = palloc0(count + 1);
+	column.nulls[0] = true;
+	for (int i = 0; vector.nulls != NULL && i < count; i++)
+		column.nulls[places[i]] = vector.nulls[i];
+	return column;
 }
 
 JoinTable *
-join_table_copy(HashJoinState *join, ExprContext *context)
+join_table_build(const Link *link, RowStore *store)
 {
-	HashJoin *plan = (HashJoin *) join->js.ps.plan;
-	TupleDesc description = join->hj_HashTupleSlot->tts_tupleDescriptor;
+	const Join *plan = &link_plan(link)->join;
 	JoinTable *table = palloc0(sizeof(JoinTable));
 	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "sieve join load", ALLOCSET_DEFAULT_SIZES);
-	Load load = {.capacity = (int) join->hj_HashTable->totalTuples + 1};
-	JoinType kind = join->js.jointype;
-	Node *uses;
-	uint32 *order;
+		AllocSetContextCreate(CurrentMemoryContext, "sieve join keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext table_memory = MemoryContextSwitchTo(scratch);
+	int count = row_store_count(store);
+	uint32 *places = palloc(sizeof(uint32) * count);
+	Bitmapset *payload = expression_columns(
+		(Node *) list_make3(plan->plan.targetlist, plan->joinqual, plan->plan.qual), true, NULL);
 
-	rows_init(&table->rows, description->natts, NULL);
-	load.table_memory = MemoryContextSwitchTo(scratch);
-	uses =
-		(Node *) list_make3(plan->join.plan.targetlist, plan->join.joinqual, plan->join.plan.qual);
-	load.payload = expression_columns(uses, true, NULL);
-	prepare_keys(&load, table, plan->hashclauses, context);
-	prepare_columns(&load, description);
+	table->keys = index_keys(link, store, places, table_memory);
+	MemoryContextSwitchTo(table_memory);
+	if (key_index_count(table->keys) < (uint32) count && plan->jointype != JOIN_SEMI &&
+		plan->jointype != JOIN_ANTI)
+		table->starts = place_duplicates(places, count, key_index_count(table->keys));
 
-	load_rows(&load, table,
-			  open_tuples(join, expression_columns((Node *) plan->hashclauses, true,
-												   bms_copy(load.payload))));
-	order = order_by_key(&load, table, finish_keys(&load, table),
-						 kind == JOIN_SEMI || kind == JOIN_ANTI);
-	if (load.count > 0 || join_keeps_unmatched(join))
-		finish_columns(&load, table, order, join_keeps_unmatched(join));
-
-	MemoryContextSwitchTo(load.table_memory);
+	table->rows.width = list_length(innerPlan(plan)->targetlist);
+	table->rows.count = count;
+	table->columns = palloc(sizeof(PackedColumn) * table->rows.width);
+	foreach_column (column, payload)
+	{
+		CHECK_FOR_INTERRUPTS();
+		table->columns[column] =
+			pack_column(row_store_column(store, column), places, count, link_keeps_unmatched(link));
+	}
+	row_store_free_rows(store);
 	MemoryContextDelete(scratch);
 	return table;
 }
 
-void
-join_table_find(JoinTable *table, const Vector *keys, int count, uint32 *ids)
+static pg_attribute_always_inline void
+gather_items(const PackedColumn *column, int item_size, const uint32 *places, int count,
+			 Vector *result)
 {
-	if (table->ranks == NULL)
+	const void *items = column->items;
+	uint64 lowest = column->lowest;
+
+	if (column->shape.codes != NULL)
 	{
-		key_coder_find(table->coder, keys, count, ids);
-		return;
+		uint32 *codes = palloc(sizeof(uint32) * count);
+
+		for (int i = 0; i < count; i++)
+			codes[i] = (uint32) get_item(items, item_size, places[i]);
+		result->codes = codes;
 	}
-	ranks_find(table->ranks, keys->words, count, ids);
-	for (int i = 0; keys->nulls != NULL && i < count; i++)
-		ids[i] = keys->nulls[i] ? 0 : ids[i];
+	else
+	{
+		int64 *words = palloc(sizeof(int64) * count);
+
+		for (int i = 0; i < count; i++)
+			words[i] = (int64) (lowest + get_item(items, item_size, places[i]));
+		result->words = words;
+	}
+}
+
+static Vector
+gather_column(Rows *rows, int index)
+{
+	const Selection *selection = (const Selection *) rows;
+	const PackedColumn *column = &((const JoinTable *) selection->base)->columns[index];
+	const uint32 *places = selection->positions;
+	Vector result = column->shape;
+
+	result.nulls = vector_gather_nulls(column->nulls, places, rows->count);
+	if (column->item_size == 1)
+		gather_items(column, 1, places, rows->count, &result);
+	else if (column->item_size == 2)
+		gather_items(column, 2, places, rows->count, &result);
+	else if (column->item_size == 4)
+		gather_items(column, 4, places, rows->count, &result);
+	else
+		gather_items(column, 8, places, rows->count, &result);
+	return result;
+}
+
+Selection *
+join_table_select(JoinTable *table)
+{
+	Selection *selection = selection_create(&table->rows);
+
+	selection->rows.compute = gather_column;
+	return selection;
 }

@@ -2,6 +2,8 @@
 
 #include "port/pg_bitutils.h"
 
+#include "batch/vector.h"
+
 #define SPAN_PER_KEY 128
 #define ALWAYS_DENSE_SPAN 65536
 
@@ -21,28 +23,19 @@ struct Ranks
 };
 
 Ranks *
-ranks_create(const int64 *keys, int count, MemoryContext memory)
+ranks_create(const int64 *keys, int count)
 {
-	int64 lowest = PG_INT64_MAX;
-	int64 highest = PG_INT64_MIN;
-	uint64 span;
-	Size run_count;
+	WordRange range = word_range(keys, count);
+	Size run_count = (range.span + 1) / 32 + 1;
 	Ranks *ranks;
 
-	for (int i = 0; i < count; i++)
-	{
-		lowest = Min(lowest, keys[i]);
-		highest = Max(highest, keys[i]);
-	}
-	span = (uint64) highest - (uint64) lowest;
-	if (count == 0 || span > Max((uint64) count * SPAN_PER_KEY, ALWAYS_DENSE_SPAN))
+	if (count == 0 || range.span > Max((uint64) count * SPAN_PER_KEY, ALWAYS_DENSE_SPAN))
 		return NULL;
 
-	run_count = (span + 1) / 32 + 1;
-	ranks = MemoryContextAllocExtended(memory, sizeof(Ranks) + sizeof(Run) * run_count,
-									   MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-	ranks->lowest = lowest;
-	ranks->beyond = span + 1;
+	ranks =
+		palloc_extended(sizeof(Ranks) + sizeof(Run) * run_count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	ranks->lowest = range.lowest;
+	ranks->beyond = range.span + 1;
 	for (int i = 0; i < count; i++)
 	{
 		uint64 offset = (uint64) keys[i] - ranks->lowest;

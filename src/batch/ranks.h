@@ -8,7 +8,7 @@
 typedef struct Ranks Ranks;
 
 /* NULL when there are no keys, or they are so sparse that hashing takes less memory. */
-extern Ranks *ranks_create(const int64 *keys, int count, MemoryContext memory);
+extern Ranks *ranks_create(const int64 *keys, int count);
 extern uint32 ranks_count(const Ranks *ranks);
 /* Gives 0 for a key that is not in the set. */
 extern void ranks_find(const Ranks *ranks, const int64 *keys, int count, uint32 *ids);

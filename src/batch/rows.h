@@ -4,6 +4,9 @@
 
 #include "batch/vector.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define foreach_column(index, set) for (int index = -1; (index = bms_next_member(set, index)) >= 0;)
+
 typedef struct Rows Rows;
 
 struct Rows

@@ -179,7 +179,7 @@ init_slice(Slice *slice, Link *link, Bitmapset *used)
 	slice->source = link->source;
 	slice->columns = palloc0(sizeof(TableColumn) * table->natts);
 	slice->used = palloc(sizeof(int) * table->natts);
-	for (int index = -1; (index = bms_next_member(used, index)) >= 0;)
+	foreach_column (index, used)
 	{
 		slice->used[slice->used_count++] = index;
 		slice->columns[index].type = value_type(TupleDescAttr(table, index)->atttypid);
@@ -194,12 +194,17 @@ scan_stream_open(Link *link, Bitmapset *columns)
 	Bitmapset *used = NULL;
 
 	if (link->node->chgParam != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(link->node->state->es_query_cxt);
+
 		ExecReScan(link->node);
+		MemoryContextSwitchTo(caller);
+	}
 
 	rows_init(&self->stream.rows, list_length(targets), project_column);
 	self->stream.next = scan_stream_next;
 	self->targets = compile_targets(targets, columns, link->context);
-	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+	foreach_column (column, columns)
 		used = expression_columns(list_nth(targets, column), false, used);
 	init_slice(&self->slice, link, used);
 	return &self->stream;

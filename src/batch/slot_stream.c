@@ -88,7 +88,7 @@ slot_stream_open(TupleDesc description, Bitmapset *columns, bool copies, SlotFet
 	self->fetch = fetch;
 	self->argument = argument;
 	self->copies = copies;
-	for (int index = -1; (index = bms_next_member(columns, index)) >= 0;)
+	foreach_column (index, columns)
 	{
 		SlotColumn *column = &self->columns[self->column_count++];
 

@@ -5,8 +5,9 @@
 #include "executor/nodeHash.h"
 #include "utils/memutils.h"
 
-#include "batch/expression.h"
+#include "batch/collector.h"
 #include "batch/join_table.h"
+#include "batch/stock_table.h"
 
 typedef enum Outcome
 {
@@ -16,26 +17,47 @@ typedef enum Outcome
 	DECLINED,
 } Outcome;
 
-typedef struct StockJoin
+/* One of our functions in place of a node's own. */
+typedef struct Detour
+{
+	PlanState *node;
+	ExecProcNodeMtd ours;
+	ExecProcNodeMtd own;
+} Detour;
+
+typedef struct Takeover
 {
 	Link *link;
+	MemoryContext memory;
 	Outcome outcome;
-	ExecProcNodeMtd probe_function;
+	Detour probe;
+	Detour build;
+	Collector collector;
 	TupleTableSlot *hidden_null_row;
+	bool holds_shared_table;
 
-	Bitmapset *input_columns;
-	Stream *input; /* once open, the only way to the probe side's rows */
-	int input_row;
-	bool input_ended;
-	TupleTableSlot *input_slot;
-	MemoryContext input_row_memory;
-
+	Stream *input;
+	Feeder *input_rows;
 	bool holds_first_row;
 	TupleTableSlot *first_row;
-} StockJoin;
+} Takeover;
 
 /* A node's function gets no argument but the node. */
-static StockJoin *intercepting;
+static Takeover *current;
+
+static void
+detour_open(Detour *detour)
+{
+	detour->own = detour->node->ExecProcNode;
+	detour->node->ExecProcNode = detour->ours;
+}
+
+static void
+detour_close(Detour *detour)
+{
+	if (detour->node->ExecProcNode == detour->ours)
+		detour->node->ExecProcNode = detour->own;
+}
 
 static void
 forget_table(void *link)
@@ -43,224 +65,228 @@ forget_table(void *link)
 	((Link *) link)->table_is_current = false;
 }
 
-/* A rescan may keep the stock table, and then the copy serves again. */
+/* A rescan may keep the stock table, and then ours serves again. */
 static void
-copy_table(Link *link)
+make_table(Takeover *self)
 {
+	Link *link = self->link;
 	MemoryContext stock_memory = link->join->hj_HashTable->hashCxt;
+	bool was_collected = collector_succeeded(&self->collector, link);
 	MemoryContextCallback *callback;
 	MemoryContext caller;
 
 	if (link->table_is_current)
 		return;
-	if (link->table_memory != NULL)
-		MemoryContextDelete(link->table_memory);
-	link->table_memory = AllocSetContextCreate(link->node->state->es_query_cxt, "sieve join table",
-											   ALLOCSET_DEFAULT_SIZES);
+	if (!was_collected || !self->collector.has_run)
+		MemoryContextReset(link->table_memory);
 	caller = MemoryContextSwitchTo(link->table_memory);
-	link->table = join_table_copy(link->join, link->context);
+	link->table = join_table_build(
+		link, was_collected ? collector_finish(&self->collector, link) :
+							  stock_table_copy(link->join, link_columns(link, true)));
 	MemoryContextSwitchTo(caller);
 
 	link->table_is_current = link->was_batched = true;
+	link->was_collected |= was_collected;
 	callback = MemoryContextAlloc(stock_memory, sizeof(MemoryContextCallback));
 	*callback = (MemoryContextCallback){.func = forget_table, .arg = link};
 	MemoryContextRegisterResetCallback(stock_memory, callback);
 }
 
-/* Turns the probe side's batches back into rows. */
 static TupleTableSlot *
-feed_row(StockJoin *stock)
+give_build_row(PlanState *unused)
 {
-	Rows *rows = &stock->input->rows;
-	TupleTableSlot *slot = stock->input_slot;
-	MemoryContext caller;
+	Takeover *self = current;
+	TupleTableSlot *row = NULL;
 
-	if (stock->input_row == rows->count)
+	detour_close(&self->build);
+	if (!self->collector.has_run)
 	{
-		stock->input_ended = stock->input_ended || !stock->input->next(stock->input);
-		if (stock->input_ended)
-			return NULL;
-		stock->input_row = 0;
+		MemoryContext caller = MemoryContextSwitchTo(self->memory);
+
+		MemoryContextReset(self->link->table_memory);
+		collector_run(&self->collector, self->link);
+		MemoryContextSwitchTo(caller);
 	}
-
-	MemoryContextReset(stock->input_row_memory);
-	caller = MemoryContextSwitchTo(stock->input_row_memory);
-	ExecStoreAllNullTuple(slot);
-	for (int column = -1; (column = bms_next_member(stock->input_columns, column)) >= 0;)
-	{
-		const Vector *vector = rows_column(rows, column);
-
-		slot->tts_isnull[column] = vector_is_null(vector, stock->input_row);
-		if (!slot->tts_isnull[column])
-			slot->tts_values[column] = vector_datum(vector, stock->input_row);
-	}
-	MemoryContextSwitchTo(caller);
-	stock->input_row++;
-	return slot;
-}
-
-static void
-restore_null_row(StockJoin *stock)
-{
-	if (stock->hidden_null_row != NULL)
-		stock->link->join->hj_NullInnerTupleSlot = stock->hidden_null_row;
-	stock->hidden_null_row = NULL;
-}
-
-static TupleTableSlot *intercept_probe(PlanState *probe_side);
-
-static void
-intercept(StockJoin *stock)
-{
-	PlanState *probe_side = stock->link->below->node;
-
-	stock->probe_function = probe_side->ExecProcNode;
-	probe_side->ExecProcNode = intercept_probe;
-}
-
-static TupleTableSlot *
-intercept_probe(PlanState *probe_side)
-{
-	StockJoin *stock = intercepting;
-	HashJoinTable table = stock->link->join->hj_HashTable;
-	TupleTableSlot *row;
-
-	restore_null_row(stock);
-	if (table == NULL)
-	{
-		stock->outcome = ASKED_EARLY;
-		return NULL;
-	}
-
-	if (stock->outcome != DECLINED && join_table_can_copy(table))
-	{
-		copy_table(stock->link);
-		stock->outcome = TAKEN;
-
-		/*
-		 * Make the join end without leaving a shared table. If it left, a worker that starts
-		 * later would find the join finished, and do none of the scan.
-		 */
-		if (table->parallel_state != NULL)
-		{
-			table->batches[0].done = true;
-			table->curbatch = -1;
-		}
-		return NULL;
-	}
-
-	stock->outcome = DECLINED;
-	probe_side->ExecProcNode = stock->probe_function;
-	if (stock->input == NULL)
-		return ExecProcNode(probe_side);
-	row = feed_row(stock);
-	intercept(stock);
+	if (self->collector.replay != NULL)
+		row = feeder_next(self->collector.replay);
+	detour_open(&self->build);
 	return row;
 }
 
-static TupleTableSlot *
-run_intercepted(StockJoin *stock)
+static void
+open_input(Takeover *self)
 {
-	PlanState *probe_side = stock->link->below->node;
-	StockJoin *enclosing = intercepting;
-	MemoryContext caller = MemoryContextSwitchTo(probe_side->state->es_query_cxt);
+	MemoryContext caller = MemoryContextSwitchTo(self->memory);
+
+	if (self->input == NULL)
+		self->input = chain_open(self->link->below, link_columns(self->link, false));
+	MemoryContextSwitchTo(caller);
+}
+
+/* The joins beneath are still taken over: another process may be collecting their rows. */
+static TupleTableSlot *
+feed_probe_row(Takeover *self)
+{
 	TupleTableSlot *row;
 
-	intercept(stock);
-	intercepting = stock;
+	detour_close(&self->probe);
+	if (self->input_rows == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(self->memory);
+
+		MemoryContextReset(self->link->table_memory);
+		open_input(self);
+		self->input_rows =
+			feeder_create(list_make1(self->input), ExecGetResultType(self->probe.node),
+						  link_columns(self->link, false));
+		MemoryContextSwitchTo(caller);
+	}
+	row = feeder_next(self->input_rows);
+	detour_open(&self->probe);
+	return row;
+}
+
+static void
+restore_null_row(Takeover *self)
+{
+	if (self->hidden_null_row != NULL)
+		self->link->join->hj_NullInnerTupleSlot = self->hidden_null_row;
+	self->hidden_null_row = NULL;
+}
+
+static TupleTableSlot *
+give_probe_row(PlanState *unused)
+{
+	Takeover *self = current;
+	HashJoinTable table = self->link->join->hj_HashTable;
+
+	restore_null_row(self);
+	if (table == NULL)
+	{
+		self->outcome = ASKED_EARLY;
+		return NULL;
+	}
+	if (self->outcome == DECLINED || (table->totalTuples > 0 && !stock_table_can_copy(table)) ||
+		table->nbatch > 1)
+	{
+		self->outcome = DECLINED;
+		return feed_probe_row(self);
+	}
+
+	make_table(self);
+	self->outcome = TAKEN;
+
+	/*
+	 * Make the join end without leaving a shared table. If it left, a worker that starts later
+	 * would find the join finished, and do none of the scan.
+	 */
+	if (table->parallel_state != NULL)
+	{
+		table->batches[0].done = true;
+		table->curbatch = -1;
+		self->holds_shared_table = true;
+	}
+	return NULL;
+}
+
+static TupleTableSlot *
+run_stock_join(Takeover *self)
+{
+	MemoryContext caller = MemoryContextSwitchTo(self->link->node->state->es_query_cxt);
+	Takeover *enclosing = current;
+	TupleTableSlot *row;
+
+	detour_open(&self->probe);
+	detour_open(&self->build);
+	current = self;
 	PG_TRY();
 	{
-		row = ExecProcNode(stock->link->node);
+		row = ExecProcNode(self->link->node);
 	}
 	PG_FINALLY();
 	{
-		intercepting = enclosing;
-		if (probe_side->ExecProcNode == intercept_probe)
-			probe_side->ExecProcNode = stock->probe_function;
+		current = enclosing;
+		detour_close(&self->probe);
+		detour_close(&self->build);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
 	return row;
 }
 
-/* The probe side has a row, so the join must build without asking for one again. */
+/* Builds if the probe side has a row. The join must not ask for one again. */
 static void
-build_now(StockJoin *stock)
+build_unless_idle(Takeover *self)
 {
-	HashJoinState *join = stock->link->join;
+	HashJoinState *join = self->link->join;
+	MemoryContext caller;
+	bool has_row;
 
-	stock->input_slot = MakeSingleTupleTableSlot(
-		CreateTupleDescCopy(ExecGetResultType(stock->link->below->node)), &TTSOpsVirtual);
-	stock->input_row_memory =
-		AllocSetContextCreate(CurrentMemoryContext, "sieve probe row", ALLOCSET_SMALL_SIZES);
+	open_input(self);
+	caller = MemoryContextSwitchTo(join->js.ps.state->es_query_cxt);
+	has_row = self->input->next(self->input);
+	MemoryContextSwitchTo(caller);
+	if (!has_row)
+		return;
 
 	/* A join that keeps unmatched rows always asks. It knows itself by its row of NULLs. */
-	stock->hidden_null_row = join->hj_NullInnerTupleSlot;
+	self->hidden_null_row = join->hj_NullInnerTupleSlot;
 	join->hj_NullInnerTupleSlot = NULL;
 	join->hj_OuterNotEmpty = true;
-	stock->outcome = NOT_ASKED;
-	stock->first_row = run_intercepted(stock);
-	restore_null_row(stock);
-
-	if (stock->outcome == NOT_ASKED && join_keeps_unmatched(join))
-	{
-		Assert(join->hj_HashTable->totalTuples == 0);
-		copy_table(stock->link);
-		stock->outcome = TAKEN;
-	}
+	self->outcome = NOT_ASKED;
+	self->first_row = run_stock_join(self);
+	restore_null_row(self);
 }
 
 static TupleTableSlot *
 fetch_stock_row(void *argument)
 {
-	StockJoin *stock = argument;
+	Takeover *self = argument;
 
-	if (stock->holds_first_row)
-	{
-		stock->holds_first_row = false;
-		return stock->first_row;
-	}
-	return stock->input != NULL ? run_intercepted(stock) : ExecProcNode(stock->link->node);
+	if (!self->holds_first_row)
+		return run_stock_join(self);
+	self->holds_first_row = false;
+	return self->first_row;
 }
 
 Stream *
-takeover_start(Takeover *takeover, Link *link, Bitmapset *columns)
+takeover_start(Link *link, Bitmapset *columns, Stream **stock_rows)
 {
-	HashJoin *plan = (HashJoin *) link->join->js.ps.plan;
-	List *uses = list_make4(plan->join.plan.targetlist, plan->hashclauses, plan->join.joinqual,
-							plan->join.plan.qual);
-	StockJoin *stock = palloc0(sizeof(StockJoin));
+	Takeover *self = palloc0(sizeof(Takeover));
+	HashJoinState *join = link->join;
 
-	stock->link = link;
-	stock->first_row = run_intercepted(stock);
-	stock->input_columns = expression_columns((Node *) uses, false, NULL);
-	if (stock->outcome == ASKED_EARLY || stock->outcome == TAKEN)
-		stock->input = chain_open(link->below, stock->input_columns);
+	self->link = link;
+	self->memory = CurrentMemoryContext;
+	self->probe = (Detour){outerPlanState(join), give_probe_row};
+	self->build = (Detour){outerPlanState(innerPlanState(join)), give_build_row};
+	self->first_row = run_stock_join(self);
+	if (self->outcome == ASKED_EARLY)
+		build_unless_idle(self);
 
-	*takeover = (Takeover){.link = link, .input = stock->input};
-	if (stock->outcome == ASKED_EARLY)
+	/* A join ends at once when its table is empty, as it is when we have collected the rows. */
+	if (self->outcome == NOT_ASKED && TupIsNull(self->first_row) &&
+		join->hj_HashTable->totalTuples == 0)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(link->node->state->es_query_cxt);
-
-		takeover->input_has_batch = stock->input->next(stock->input);
-		MemoryContextSwitchTo(caller);
-		if (takeover->input_has_batch)
-			build_now(stock);
+		make_table(self);
+		if (link->table->rows.count > 0 || link_keeps_unmatched(link))
+			self->outcome = TAKEN;
 	}
 
-	if (stock->outcome != TAKEN)
+	if (self->outcome != TAKEN)
 	{
-		stock->holds_first_row = true;
-		return slot_stream_open(ExecGetResultType(link->node), columns, true, fetch_stock_row,
-								stock);
+		self->holds_first_row = true;
+		*stock_rows =
+			slot_stream_open(ExecGetResultType(link->node), columns, true, fetch_stock_row, self);
+		return NULL;
 	}
-	if (link->join->hj_HashTable->parallel_state != NULL)
-		link->join->hj_HashTable->curbatch = 0;
-	return NULL;
+	if (self->holds_shared_table)
+		join->hj_HashTable->curbatch = 0;
+	open_input(self);
+	return self->input;
 }
 
 void
-takeover_finish(Takeover *takeover)
+takeover_finish(Link *link)
 {
-	ExecHashTableDetachBatch(takeover->link->join->hj_HashTable);
+	ExecHashTableDetachBatch(link->join->hj_HashTable);
 }

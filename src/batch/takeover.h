@@ -1,22 +1,15 @@
-/* Lets a stock hash join build its table, and steps in when it asks for its first probe row. */
+/* Runs a stock hash join through its build, and steps in where it asks its inputs for rows. */
 #ifndef SIEVE_BATCH_TAKEOVER_H
 #define SIEVE_BATCH_TAKEOVER_H
 
 #include "batch/chain.h"
 
-typedef struct Takeover
-{
-	Link *link;
-	Stream *input;		  /* the probe side */
-	bool input_has_batch; /* one that is fetched but not yet joined */
-} Takeover;
-
 /*
- * Either fills in the takeover and returns NULL, with the link's table current, or returns a stream
- * of what the stock join gives.
+ * Returns the probe side, with the link's table current; its first batch may have been fetched.
+ * Or returns NULL and sets *stock_rows, when the stock join is to give the rows.
  */
-extern Stream *takeover_start(Takeover *takeover, Link *link, Bitmapset *columns);
+extern Stream *takeover_start(Link *link, Bitmapset *columns, Stream **stock_rows);
 /* Call when the probe side has ended. */
-extern void takeover_finish(Takeover *takeover);
+extern void takeover_finish(Link *link);
 
 #endif

@@ -44,15 +44,54 @@ numeric_from_decimal(int64 value, int scale)
 }
 
 Datum
-vector_datum(const Vector *vector, int row)
+vector_make_datum(const Vector *vector, uint32 index)
 {
-	uint32 index = vector->codes != NULL ? vector->codes[row] : (uint32) row;
+	return vector->form == VECTOR_DECIMAL ?
+			   numeric_from_decimal(vector->words[index], vector->scale) :
+			   varlena_from_bytes(vector->bytes[index]);
+}
 
-	if (vector->form == VECTOR_DECIMAL)
-		return numeric_from_decimal(vector->words[index], vector->scale);
-	if (vector->form == VECTOR_BYTES)
-		return varlena_from_bytes(vector->bytes[index]);
-	return vector->datums[index];
+WordRange
+word_range(const int64 *words, int count)
+{
+	int64 lowest = count > 0 ? words[0] : 0;
+	int64 highest = lowest;
+
+	for (int i = 1; i < count; i++)
+	{
+		lowest = Min(lowest, words[i]);
+		highest = Max(highest, words[i]);
+	}
+	return (WordRange){lowest, (uint64) highest - (uint64) lowest};
+}
+
+Vector
+vector_slice(const Vector *vector, int first, int count)
+{
+	Vector slice = *vector;
+
+	if (vector->nulls != NULL)
+		slice.nulls = vector_nulls_if_any(vector->nulls + first, count);
+	if (vector->codes != NULL)
+		slice.codes += first;
+	else if (vector->form == VECTOR_BYTES)
+		slice.bytes += first;
+	else
+		slice.words += first;
+	return slice;
+}
+
+int
+vector_list_present(const Vector *vector, int count, uint32 *rows)
+{
+	int present = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		rows[present] = i;
+		present += !vector->nulls[i];
+	}
+	return present;
 }
 
 #define DEFINE_GATHER(name, type)                                                                  \
@@ -72,13 +111,18 @@ DEFINE_GATHER(gather_bytes, BatchBytes)
 DEFINE_GATHER(gather_flags, bool)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+const bool *
+vector_gather_nulls(const bool *nulls, const uint32 *rows, int count)
+{
+	return nulls != NULL ? vector_nulls_if_any(gather_flags(nulls, rows, count), count) : NULL;
+}
+
 Vector
 vector_gather(const Vector *vector, const uint32 *rows, int count)
 {
 	Vector result = *vector;
 
-	if (vector->nulls != NULL)
-		result.nulls = vector_nulls_if_any(gather_flags(vector->nulls, rows, count), count);
+	result.nulls = vector_gather_nulls(vector->nulls, rows, count);
 	if (vector->codes != NULL)
 		result.codes = gather_codes(vector->codes, rows, count);
 	else if (vector->form == VECTOR_BYTES)
@@ -200,6 +244,13 @@ vector_builder_start(VectorBuilder *builder, ValueType type, int capacity, bool 
 	};
 }
 
+void
+vector_builder_grow(VectorBuilder *builder, int capacity)
+{
+	builder->datums = repalloc(builder->datums, sizeof(Datum) * capacity);
+	builder->nulls = repalloc(builder->nulls, capacity);
+}
+
 static bool
 add_decimal(VectorBuilder *builder, Datum value)
 {
@@ -223,17 +274,21 @@ abandon_decimals(VectorBuilder *builder)
 			builder->datums[i] = numeric_from_decimal((int64) builder->datums[i], builder->scale);
 }
 
+Datum
+varlena_copy(struct varlena *value)
+{
+	if (VARATT_IS_EXTERNAL(value) && !VARATT_IS_EXTERNAL_ONDISK(value))
+		return PointerGetDatum(detoast_external_attr(value));
+	return PointerGetDatum(memcpy(palloc(VARSIZE_ANY(value)), value, VARSIZE_ANY(value)));
+}
+
 static Datum
 copy_reference(VectorBuilder *builder, Datum value)
 {
-	struct varlena *pointer = (struct varlena *) DatumGetPointer(value);
-
 	if (builder->type.length != -1)
 		return datumCopy(value, false, builder->type.length);
 	builder->copied_bytes += toast_raw_datum_size(value);
-	if (VARATT_IS_EXTERNAL(pointer) && !VARATT_IS_EXTERNAL_ONDISK(pointer))
-		return PointerGetDatum(detoast_external_attr(pointer));
-	return PointerGetDatum(memcpy(palloc(VARSIZE_ANY(pointer)), pointer, VARSIZE_ANY(pointer)));
+	return varlena_copy((struct varlena *) DatumGetPointer(value));
 }
 
 void

@@ -56,16 +56,32 @@ typedef struct VectorBuilder
 	bool has_nulls;
 } VectorBuilder;
 
+typedef struct WordRange
+{
+	uint64 lowest;
+	uint64 span; /* the highest minus the lowest */
+} WordRange;
+
+static const ValueType word_type = {sizeof(int64), true, false};
+
+extern WordRange word_range(const int64 *words, int count);
 extern ValueType value_type(Oid type);
 extern uint64 vector_new_dictionary_id(void);
 
-/* The row must not be NULL. */
-extern Datum vector_datum(const Vector *vector, int row);
+/* A copy that needs nothing else in memory, but is still toasted. */
+extern Datum varlena_copy(struct varlena *value);
+
+extern Datum vector_make_datum(const Vector *vector, uint32 index);
+extern Vector vector_slice(const Vector *vector, int first, int count);
+/* Lists the rows that are not NULL, of a vector that has NULLs, and returns their number. */
+extern int vector_list_present(const Vector *vector, int count, uint32 *rows);
+extern const bool *vector_gather_nulls(const bool *nulls, const uint32 *rows, int count);
 extern Vector vector_gather(const Vector *vector, const uint32 *rows, int count);
 /* Rows of a source's column, starting at a multiple of 64. The caller numbers the dictionary. */
 extern Vector vector_import(const BatchColumn *column, ValueType type, int first, int count);
 
 extern void vector_builder_start(VectorBuilder *builder, ValueType type, int capacity, bool copies);
+extern void vector_builder_grow(VectorBuilder *builder, int capacity);
 extern void vector_builder_add_reference(VectorBuilder *builder, Datum value);
 extern void vector_builder_add_column(VectorBuilder *builder, const BatchColumn *column, int count);
 extern void vector_builder_add_vector(VectorBuilder *builder, const Vector *vector, int count);
@@ -81,6 +97,15 @@ static inline bool
 vector_is_null(const Vector *vector, int row)
 {
 	return vector->nulls != NULL && vector->nulls[row];
+}
+
+/* The row must not be NULL. */
+static inline Datum
+vector_datum(const Vector *vector, int row)
+{
+	uint32 index = vector->codes != NULL ? vector->codes[row] : (uint32) row;
+
+	return vector->form == VECTOR_DATUM ? vector->datums[index] : vector_make_datum(vector, index);
 }
 
 static inline const bool *

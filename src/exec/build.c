@@ -11,29 +11,50 @@ typedef struct BuildReport
 	FilterSummary summary;
 } BuildReport;
 
+void
+build_start(BuildState *build)
+{
+	for (int i = 0; i < build->filter_count; i++)
+		runtime_filter_start(build->filters[i]);
+	build->phase = BUILD_RUNNING;
+}
+
+void
+build_add_keys(BuildState *build)
+{
+	const RowKeys *row = &build->row;
+
+	for (int i = 0; i < build->filter_count; i++)
+	{
+		RuntimeFilter *filter = build->filters[i];
+		int key = filter->spec->key;
+
+		if (key == ALL_KEYS)
+			key_set_builder_add(filter->builder, (Datum) 0, row_keys_combined(row));
+		else
+			key_set_builder_add(filter->builder, row->values[key], row->keys[key]);
+	}
+}
+
+void
+build_finish(BuildState *build)
+{
+	for (int i = 0; i < build->filter_count; i++)
+		runtime_filter_finish(build->filters[i]);
+	build->phase = BUILD_DONE;
+}
+
 static void
 add_row(BuildState *build, TupleTableSlot *slot)
 {
 	ExprContext *context = build->node.ss.ps.ps_ExprContext;
-	RowKeys *row = &build->row;
 	MemoryContext caller;
 
 	ResetExprContext(context);
 	context->ecxt_outertuple = slot;
 	caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-	if (row_keys_compute(row, context))
-	{
-		for (int i = 0; i < build->filter_count; i++)
-		{
-			RuntimeFilter *filter = build->filters[i];
-			int key = filter->spec->key;
-
-			if (key == ALL_KEYS)
-				key_set_builder_add(filter->builder, (Datum) 0, row_keys_combined(row));
-			else
-				key_set_builder_add(filter->builder, row->values[key], row->keys[key]);
-		}
-	}
+	if (row_keys_compute(&build->row, context))
+		build_add_keys(build);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -44,11 +65,7 @@ build_next(CustomScanState *node)
 	TupleTableSlot *slot;
 
 	if (unlikely(build->phase == BUILD_WAITING))
-	{
-		for (int i = 0; i < build->filter_count; i++)
-			runtime_filter_start(build->filters[i]);
-		build->phase = BUILD_RUNNING;
-	}
+		build_start(build);
 
 	slot = ExecProcNode(outerPlanState(node));
 	if (unlikely(build->phase == BUILD_DONE))
@@ -56,11 +73,7 @@ build_next(CustomScanState *node)
 	if (!TupIsNull(slot))
 		add_row(build, slot);
 	else
-	{
-		for (int i = 0; i < build->filter_count; i++)
-			runtime_filter_finish(build->filters[i]);
-		build->phase = BUILD_DONE;
-	}
+		build_finish(build);
 	return slot;
 }
 

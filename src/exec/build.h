@@ -24,6 +24,11 @@ typedef struct BuildState
 	BuildPhase phase;
 } BuildState;
 
+/* For one who reads the node's input in its place. The keys to add are those in build->row. */
+extern void build_start(BuildState *build);
+extern void build_add_keys(BuildState *build);
+extern void build_finish(BuildState *build);
+
 /* Prints the filters, whichever process built them. */
 extern void build_explain_filters(BuildState *build, List *ancestors, ExplainState *es);
 

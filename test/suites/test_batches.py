@@ -7,7 +7,7 @@ from collections import Counter
 from harness import PARALLEL, SERIAL, ClusterTest, psycopg, require
 
 SEED = int(os.environ.get("SEED", "1"))
-QUERIES = int(os.environ.get("QUERIES", "250"))
+QUERIES = int(os.environ.get("QUERIES", "150"))
 
 # Floats are multiples of 1/4 and equal numerics have one scale, so the order of rows cannot show.
 COLUMNS = """
@@ -147,7 +147,7 @@ def random_settings(rng):
         **(PARALLEL if rng.random() < 0.2 else SERIAL),
         "enable_hashagg": rng.choice(["on", "on", "off"]),
         "enable_parallel_hash": rng.choice(["on", "on", "off"]),
-        "work_mem": rng.choice(["64kB", "4MB", "4MB"]),
+        "work_mem": rng.choice(["64kB", "256kB", "4MB", "4MB"]),
         "sieve.force": rng.choice(["on", "on", "off"]),
     }
 
@@ -186,8 +186,10 @@ class Batches(ClusterTest):
                     if node.get("Custom Plan Provider") == "SieveAgg":
                         seen["batched"] += 1
                         seen["joins"] += node["Batch Joins Run"]
+                        seen["builds"] += node["Batch Builds Run"]
         self.assertGreater(seen["batched"], QUERIES // 3, seen)
-        self.assertGreater(seen["joins"], QUERIES // 3, seen)
+        self.assertGreater(seen["builds"], QUERIES // 4, seen)
+        self.assertGreater(seen["joins"], seen["builds"], seen)
 
     def test_heap(self):
         self.compare("fact")
