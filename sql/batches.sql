@@ -127,7 +127,7 @@ WHERE node ->> 'Node Type' LIKE 'Hash%' AND (node -> 'Parallel Aware')::bool;
 
 -- The planner expects 60 build rows. They are collected, or copied from PostgreSQL's table, or spill.
 CREATE VIEW surprise AS
-SELECT a.small, max(b.word), sum(b.price), sum(b.huge)
+SELECT a.small, max(b.word), sum(b.price), avg(b.huge)
 FROM fact a JOIN fact b USING (id) WHERE b.id + 0 = b.id GROUP BY 1;
 SET hash_mem_multiplier = 1;
 SELECT memory, test.same('TABLE surprise'),
