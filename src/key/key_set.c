@@ -204,8 +204,10 @@ key_set_may_contain(const KeySet *set, const KeyCodec *probe, Datum value)
 
 	if (!filter_contains(set->filter, key))
 		return false;
+	if (filter_kind(set->filter) == FILTER_BITMAP || filter_kind(set->filter) == FILTER_SET)
+		return true;
 	if (key_codec_is_integer(probe))
-		return filter_kind(set->filter) != FILTER_BLOOM || filter_overlaps(set->filter, key, key);
+		return filter_overlaps(set->filter, key, key);
 	return set->summary == NULL || value_summary_may_contain(set->summary, probe, value);
 }
 

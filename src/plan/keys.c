@@ -110,13 +110,23 @@ table_variable(Var *variable, Scan *scan)
 	return variable;
 }
 
+/* A join or aggregate on a foreign server has no table; its columns are those it returns. */
+static bool
+is_remote_output(const Var *variable, const Scan *scan)
+{
+	return variable != NULL && variable->varno == INDEX_VAR && IsA(scan, ForeignScan) &&
+		   scan->scanrelid == 0;
+}
+
 AttrNumber
 key_column(const KeySpec *key, Scan *scan)
 {
-	Var *variable = table_variable(key_variable(key), scan);
+	Var *variable = key_variable(key);
 	Oid column_type;
 	Oid key_type;
 
+	if (!is_remote_output(variable, scan))
+		variable = table_variable(variable, scan);
 	if (variable == NULL)
 		return 0;
 

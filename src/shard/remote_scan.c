@@ -12,16 +12,22 @@ typedef enum PrivateItem
 	PRIVATE_SQL,
 	PRIVATE_COLUMNS,
 	PRIVATE_FETCH_SIZE,
-	PRIVATE_ITEMS
+	PRIVATE_RELATIONS, /* only for a join or an aggregate */
 } PrivateItem;
+
+static int
+item_count(const ForeignScan *plan)
+{
+	return plan->scan.scanrelid > 0 ? PRIVATE_RELATIONS : PRIVATE_RELATIONS + 1;
+}
 
 bool
 remote_scan_is_known(const ForeignScan *plan)
 {
 	List *items = plan->fdw_private;
 
-	return plan->scan.scanrelid > 0 && plan->operation == CMD_SELECT &&
-		   list_length(items) >= PRIVATE_ITEMS && IsA(list_nth(items, PRIVATE_SQL), String) &&
+	return plan->operation == CMD_SELECT && list_length(items) >= item_count(plan) &&
+		   IsA(list_nth(items, PRIVATE_SQL), String) &&
 		   IsA(list_nth(items, PRIVATE_FETCH_SIZE), Integer);
 }
 
@@ -37,9 +43,8 @@ remote_scan_amend(const ForeignScan *plan, const char *sql, List *parameters)
 	ForeignScan *copy = palloc(sizeof(ForeignScan));
 
 	*copy = *plan;
-	copy->fdw_private =
-		list_make3(makeString(pstrdup(sql)), list_nth(plan->fdw_private, PRIVATE_COLUMNS),
-				   list_nth(plan->fdw_private, PRIVATE_FETCH_SIZE));
+	copy->fdw_private = list_truncate(list_copy(plan->fdw_private), item_count(plan));
+	lfirst(list_nth_cell(copy->fdw_private, PRIVATE_SQL)) = makeString(pstrdup(sql));
 	copy->fdw_exprs = list_concat_copy(plan->fdw_exprs, parameters);
 	return copy;
 }

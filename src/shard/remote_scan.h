@@ -1,7 +1,7 @@
 /*
  * Runs SQL of our own through postgres_fdw's callbacks, so that its connections, transactions,
  * cancellation and errors all stay its own. This relies only on how it lays out a plan's
- * fdw_private, which has been the same since version 9.6.
+ * fdw_private.
  */
 #ifndef SIEVE_SHARD_REMOTE_SCAN_H
 #define SIEVE_SHARD_REMOTE_SCAN_H
@@ -10,7 +10,7 @@
 
 #include "foreign/fdwapi.h"
 
-/* Is the plan laid out as a scan of one table is? Anything of ours at the end is ignored. */
+/* Is the plan laid out as we expect? Anything of ours at the end is ignored. */
 extern bool remote_scan_is_known(const ForeignScan *plan);
 extern const char *remote_scan_sql(const ForeignScan *plan);
 

@@ -7,7 +7,6 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/varlena.h"
 
 #include "shard/remote_scan.h"
@@ -99,16 +98,15 @@ lists_extension(const ForeignServer *server)
 }
 
 RemoteTable *
-remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node)
+remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node, Oid relation)
 {
-	Relation relation = node->ss.ss_currentRelation;
-	ForeignTable *foreign = GetForeignTable(RelationGetRelid(relation));
+	ForeignTable *foreign = GetForeignTable(relation);
 	const char *name = quote_qualified_identifier(
-		option_or(foreign->options, "schema_name",
-				  get_namespace_name(RelationGetNamespace(relation))),
-		option_or(foreign->options, "table_name", RelationGetRelationName(relation)));
+		option_or(foreign->options, "schema_name", get_namespace_name(get_rel_namespace(relation))),
+		option_or(foreign->options, "table_name", get_rel_name(relation)));
 	RemoteTable *table = palloc0(sizeof(RemoteTable));
 
+	table->relation = relation;
 	table->columns =
 		remote_scan_query(routine, node, psprintf(FACTS_QUERY, quote_literal_cstr(name)), FACTS);
 	if (table->columns != NIL)
@@ -136,11 +134,14 @@ find_column(const RemoteTable *table, const char *name)
 
 /* A modifier of ours that the shard's column lacks would round or trim values as they arrive. */
 static bool
-arrives_unchanged(const RemoteTable *table, char **facts, Form_pg_attribute ours)
+arrives_unchanged(const RemoteTable *table, char **facts, AttrNumber attribute)
 {
-	int32 typmod = ours->atttypmod;
-	Oid type = getBaseTypeAndTypmod(ours->atttypid, &typmod);
+	Oid type;
+	int32 typmod;
+	Oid collation;
 
+	get_atttypetypmodcoll(table->relation, attribute, &type, &typmod, &collation);
+	type = getBaseTypeAndTypmod(type, &typmod);
 	return type_class(atooid(facts[FACT_TYPE])) == type_class(type) &&
 		   (typmod < 0 || typmod == pg_strtoint32(facts[FACT_TYPMOD])) &&
 		   (table->shares_encoding || !type_is_collatable(type)) &&
@@ -148,15 +149,14 @@ arrives_unchanged(const RemoteTable *table, char **facts, Form_pg_attribute ours
 }
 
 bool
-remote_table_column(const RemoteTable *table, Relation relation, AttrNumber attribute,
-					const KeyCodec *codec, RemoteColumn *column)
+remote_table_column(const RemoteTable *table, AttrNumber attribute, const KeyCodec *codec,
+					RemoteColumn *column)
 {
-	Form_pg_attribute ours = TupleDescAttr(RelationGetDescr(relation), attribute - 1);
-	const char *name = option_or(GetForeignColumnOptions(RelationGetRelid(relation), attribute),
-								 "column_name", NameStr(ours->attname));
+	const char *name = option_or(GetForeignColumnOptions(table->relation, attribute), "column_name",
+								 get_attname(table->relation, attribute, false));
 	char **facts = find_column(table, name);
 
-	if (facts == NULL || !arrives_unchanged(table, facts, ours) ||
+	if (facts == NULL || !arrives_unchanged(table, facts, attribute) ||
 		type_class(atooid(facts[FACT_TYPE])) != type_class(codec->type))
 		return false;
 

@@ -13,7 +13,8 @@
 
 typedef struct RemoteTable
 {
-	int version; /* as server_version_num */
+	Oid relation; /* the foreign table */
+	int version;  /* as server_version_num */
 	bool shares_encoding;
 	bool takes_filters; /* its server lists pg_sieve in "extensions", and has it */
 	List *columns;		/* rows of remote_table.c's query */
@@ -21,7 +22,7 @@ typedef struct RemoteTable
 
 typedef struct RemoteColumn
 {
-	const char *name;	/* quoted */
+	const char *name;	/* as the remote SQL may refer to it */
 	KeyCodec codec;		/* for the shard's type; it orders strings by their bytes */
 	bool needs_collate; /* its own collation is not known to be deterministic */
 } RemoteColumn;
@@ -30,10 +31,11 @@ typedef struct RemoteColumn
 extern bool remote_keys_are_possible(const KeyCodec *codec);
 
 /* Asks the shard. */
-extern RemoteTable *remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node);
+extern RemoteTable *remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node,
+										  Oid relation);
 
 /* False unless every value of the shard's column arrives as an equal value of ours. */
-extern bool remote_table_column(const RemoteTable *table, Relation relation, AttrNumber attribute,
+extern bool remote_table_column(const RemoteTable *table, AttrNumber attribute,
 								const KeyCodec *codec, RemoteColumn *column);
 
 #endif

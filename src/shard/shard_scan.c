@@ -16,8 +16,8 @@ typedef struct ShardScan
 	FdwRoutine routine; /* first, so that the node's pointer to it leads here */
 	const FdwRoutine *stock;
 	ScanFilters *filters;
-	const RemoteTable *table; /* NULL until there is something to send */
-	bool is_started;		  /* since the last rescan */
+	List *tables;	 /* RemoteTable, asked about when there is something to send */
+	bool is_started; /* since the last rescan */
 
 	/* What postgres_fdw was last begun with, and the memory of that. */
 	ForeignScan *sent;
@@ -35,18 +35,58 @@ shard_of(const ForeignScanState *node)
 }
 
 static const RemoteTable *
-remote_table(ForeignScanState *node)
+remote_table(ForeignScanState *node, Index entry)
 {
 	ShardScan *shard = shard_of(node);
+	Oid relation = exec_rt_fetch(entry, node->ss.ps.state)->relid;
+	ListCell *cell;
 
-	if (shard->table == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+	foreach (cell, shard->tables)
+		if (((RemoteTable *) lfirst(cell))->relation == relation)
+			return lfirst(cell);
 
-		shard->table = remote_table_describe(shard->stock, node);
-		MemoryContextSwitchTo(caller);
-	}
-	return shard->table;
+	MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+
+	shard->tables = lappend(shard->tables, remote_table_describe(shard->stock, node, relation));
+	MemoryContextSwitchTo(caller);
+	return llast(shard->tables);
+}
+
+static void
+add_table_conditions(ForeignScanState *node, const ScanFilter *filter, Conditions *conditions)
+{
+	const RemoteTable *table = remote_table(node, ((Scan *) node->ss.ps.plan)->scanrelid);
+	RemoteColumn column;
+
+	if (remote_table_column(table, filter->columns[0], filter->codecs, &column))
+		conditions_add(conditions, table, &column, filter->set);
+}
+
+/*
+ * For a pushed-down join or aggregate. A plain column among an aggregate's outputs is one that it
+ * groups by, so a condition on it drops whole groups, unless the shard groups by a looser
+ * collation.
+ */
+static void
+add_output_conditions(ForeignScanState *node, const ScanFilter *filter, Conditions *conditions)
+{
+	const ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
+	const char *sql = remote_scan_sql(plan);
+	const Var *source =
+		(Var *) list_nth_node(TargetEntry, plan->fdw_scan_tlist, filter->columns[0] - 1)->expr;
+	RemoteColumn column;
+
+	if (!IsA(source, Var) || source->varattno <= 0)
+		return;
+
+	const RemoteTable *table = remote_table(node, source->varno);
+
+	if (!remote_table_column(table, source->varattno, filter->codecs, &column) ||
+		(column.needs_collate && remote_sql_groups_rows(sql)))
+		return;
+	column.name = remote_sql_output(sql, filter->columns[0]);
+	if (column.name != NULL)
+		conditions_add(conditions, table, &column, filter->set);
 }
 
 static Conditions
@@ -60,12 +100,13 @@ write_conditions(ForeignScanState *node)
 	for (int i = 0; i < filters->ready_count; i++)
 	{
 		const ScanFilter *filter = filters->ready[i];
-		RemoteColumn column;
 
-		if (filter->may_skip && remote_keys_are_possible(&filter->codecs[0]) &&
-			remote_table_column(remote_table(node), node->ss.ss_currentRelation, filter->columns[0],
-								&filter->codecs[0], &column))
-			conditions_add(&conditions, remote_table(node), &column, filter->set);
+		if (!filter->may_skip || !remote_keys_are_possible(filter->codecs))
+			continue;
+		if (plan->scan.scanrelid > 0)
+			add_table_conditions(node, filter, &conditions);
+		else
+			add_output_conditions(node, filter, &conditions);
 	}
 	return conditions;
 }

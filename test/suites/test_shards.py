@@ -172,6 +172,39 @@ class Shards(ClusterTest):
         scan = self.join("(SELECT * FROM plain ORDER BY id LIMIT 5000)", "few", "id")
         self.assertRegex(scan["Remote SQL"], r"facts ORDER BY .* LIMIT")
 
+    def test_a_join_on_the_shard(self) -> None:
+        self.db.set({"join_collapse_limit": 1})
+        for server in self.shards:
+            self.db.run(
+                f"ALTER SERVER {server} OPTIONS (use_remote_estimate 'true', fdw_tuple_cost '1')"
+            )
+            self.addCleanup(
+                self.db.run,
+                f"ALTER SERVER {server} OPTIONS (DROP use_remote_estimate, DROP fdw_tuple_cost)",
+            )
+            for kind in ("INNER", "LEFT"):
+                joined = (
+                    f"(SELECT a.id, b.label, a.k FROM {server} a {kind} JOIN"
+                    f" (SELECT * FROM {server} WHERE id > 9) b ON a.id = b.id + 1)"
+                )
+                with self.subTest(server=server, kind=kind):
+                    scan = self.join(joined, "few", "k")
+                    self.assertRegex(scan["Remote SQL"], rf"{kind} JOIN .* \(\w+\.\w+ = ANY")
+                    self.assertIn(scan["Remote Rows"], range(190, 201))
+
+    def test_an_aggregate_on_the_shard(self) -> None:
+        grouped = (
+            "(SELECT max(ARRAY[id, 1]) AS top, k, count(*)::int AS id FROM plain"
+            " WHERE id > 5 GROUP BY k HAVING sum(id) > 0)"
+        )
+        scan = self.join(grouped, "few", "k")
+        self.assertRegex(scan["Remote SQL"], r"AND \(k = ANY .* GROUP BY .* HAVING")
+        self.assertEqual(scan["Remote Rows"], 10)
+        counted = "(SELECT k, count(*) AS n FROM plain GROUP BY k)"
+        scan = self.join(counted, "(SELECT unnest(ARRAY[19, 3]::bigint[]) AS n)", "n")
+        self.assertEqual(scan["Remote Filters"], [])
+        self.assertGreater(scan["Rows Removed by Runtime Filter"], 0)
+
     def test_several_columns(self) -> None:
         scan = self.join("plain", "few", "k, day")
         self.assertCountEqual(scan["Remote Filters"], ["k: list of 10", "day: list of 10"])
