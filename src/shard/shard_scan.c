@@ -7,7 +7,7 @@
 
 #include "base/compat.h"
 #include "exec/scan_filters.h"
-#include "shard/conditions.h"
+#include "shard/offers.h"
 #include "shard/remote_scan.h"
 #include "shard/remote_sql.h"
 
@@ -32,83 +32,6 @@ static ShardScan *
 shard_of(const ForeignScanState *node)
 {
 	return (ShardScan *) node->fdwroutine;
-}
-
-static const RemoteTable *
-remote_table(ForeignScanState *node, Index entry)
-{
-	ShardScan *shard = shard_of(node);
-	Oid relation = exec_rt_fetch(entry, node->ss.ps.state)->relid;
-	ListCell *cell;
-
-	foreach (cell, shard->tables)
-		if (((RemoteTable *) lfirst(cell))->relation == relation)
-			return lfirst(cell);
-
-	MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
-
-	shard->tables = lappend(shard->tables, remote_table_describe(shard->stock, node, relation));
-	MemoryContextSwitchTo(caller);
-	return llast(shard->tables);
-}
-
-static void
-add_table_conditions(ForeignScanState *node, const ScanFilter *filter, Conditions *conditions)
-{
-	const RemoteTable *table = remote_table(node, ((Scan *) node->ss.ps.plan)->scanrelid);
-	RemoteColumn column;
-
-	if (remote_table_column(table, filter->columns[0], filter->codecs, &column))
-		conditions_add(conditions, table, &column, filter->set);
-}
-
-/*
- * For a pushed-down join or aggregate. A plain column among an aggregate's outputs is one that it
- * groups by, so a condition on it drops whole groups, unless the shard groups by a looser
- * collation.
- */
-static void
-add_output_conditions(ForeignScanState *node, const ScanFilter *filter, Conditions *conditions)
-{
-	const ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
-	const char *sql = remote_scan_sql(plan);
-	const Var *source =
-		(Var *) list_nth_node(TargetEntry, plan->fdw_scan_tlist, filter->columns[0] - 1)->expr;
-	RemoteColumn column;
-
-	if (!IsA(source, Var) || source->varattno <= 0)
-		return;
-
-	const RemoteTable *table = remote_table(node, source->varno);
-
-	if (!remote_table_column(table, source->varattno, filter->codecs, &column) ||
-		(column.needs_collate && remote_sql_groups_rows(sql)))
-		return;
-	column.name = remote_sql_output(sql, filter->columns[0]);
-	if (column.name != NULL)
-		conditions_add(conditions, table, &column, filter->set);
-}
-
-static Conditions
-write_conditions(ForeignScanState *node)
-{
-	const ScanFilters *filters = shard_of(node)->filters;
-	const ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
-	Conditions conditions = {.first_parameter = list_length(plan->fdw_exprs) + 1};
-
-	initStringInfo(&conditions.sql);
-	for (int i = 0; i < filters->ready_count; i++)
-	{
-		const ScanFilter *filter = filters->ready[i];
-
-		if (!filter->may_skip || !remote_keys_are_possible(filter->codecs))
-			continue;
-		if (plan->scan.scanrelid > 0)
-			add_table_conditions(node, filter, &conditions);
-		else
-			add_output_conditions(node, filter, &conditions);
-	}
-	return conditions;
 }
 
 static void
@@ -137,7 +60,7 @@ send_filters(ForeignScanState *node)
 	MemoryContext context = AllocSetContextCreate(node->ss.ps.state->es_query_cxt, "shard scan",
 												  ALLOCSET_START_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Conditions conditions = write_conditions(node);
+	Conditions conditions = offer_filters(shard->stock, node, shard->filters, &shard->tables);
 	const char *sql = remote_scan_sql(own);
 
 	if (conditions.sql.len > 0)

@@ -1,9 +1,10 @@
 """A coordinator and two real shard clusters: one plain, one with the extension."""
 
+import shutil
 import threading
 from collections import Counter
 
-from harness import SERIAL, Cluster, ClusterTest, Node, Session, wait_until
+from harness import ROOT, SERIAL, Cluster, ClusterTest, Node, Session, wait_until
 
 ROWS = 20000
 COLUMNS = "id int, k int, wide bigint, label text, price numeric, day date"
@@ -147,6 +148,38 @@ class Shards(ClusterTest):
                 self.assertRegex(scan["Remote Filters"][0], f"{column}: bloom filter of")
                 self.assertLess(scan["Remote Rows"], most + ROWS // 100)
                 self.assertGreater(self.join("plain", "many", column)["Remote Rows"], ROWS * 0.9)
+
+    def test_a_shard_applies_the_filter_in_its_own_scans(self) -> None:
+        shard = self.shards["sieved"]
+        shard.attach("lake", shutil.copy(ROOT / "test/demo/sales.parquet", self.dir))
+        shard.run(
+            "CREATE TABLE heap AS SELECT product_id FROM lake LIMIT 20000; ANALYZE heap;"
+            "CREATE VIEW removed AS SELECT rows_removed FROM sieve.stats()"
+        )
+        self.add_table("removed", "sieved", "rows_removed bigint", "removed")
+        self.db.set({"sieve.shard_list_limit": 0})
+        for table in ("heap", "lake"):
+            self.add_table(table, "sieved", "product_id int", table)
+            sql = f"SELECT count(*) FROM {table} WHERE product_id IN (SELECT k FROM few)"
+            rows = shard.value(f"SELECT count(*) FROM {table}")
+            keys = self.db.value("SELECT array_agg(k) FROM few")
+            wanted = shard.value(f"SELECT count(*) FROM {table} WHERE product_id = ANY (%s)", keys)
+            before = self.db.value("TABLE removed")
+            self.assertEqual(self.db.value(sql), wanted)
+            self.assertGreater(self.db.value("TABLE removed") - before, rows / 4, table)
+
+    def test_the_most_selective_filter_goes_first_and_a_useless_one_not_at_all(self) -> None:
+        self.db.set({"sieve.force": "off", "join_collapse_limit": 1})
+        self.db.run(
+            "CREATE TABLE days AS SELECT date '2020-01-01' + generate_series(0, 1100) AS day"
+        )
+        self.db.run("ANALYZE days")
+        (scan,) = self.scans(
+            "SELECT f.id FROM plain f JOIN few a USING (k) JOIN many b ON b.id = f.id"
+            " JOIN days c ON c.day = f.day"
+        )
+        self.assertEqual(len(scan["Runtime Filters"]), 3)
+        self.assertEqual(scan["Remote Filters"], ["k: list of 10", "id: list of 3333"])
 
     def test_a_filter_past_its_limit_is_not_sent(self) -> None:
         self.db.set({"sieve.shard_filter_limit": "1kB"})
