@@ -175,8 +175,8 @@ class Shards(ClusterTest):
         )
         self.db.run("ANALYZE days")
         (scan,) = self.scans(
-            "SELECT f.id FROM plain f JOIN few a USING (k) JOIN many b ON b.id = f.id"
-            " JOIN days c ON c.day = f.day"
+            "SELECT f.id FROM plain f JOIN days c USING (day) JOIN many b USING (id)"
+            " JOIN few a ON a.k = f.k"
         )
         self.assertEqual(len(scan["Runtime Filters"]), 3)
         self.assertEqual(scan["Remote Filters"], ["k: list of 10", "id: list of 3333"])
