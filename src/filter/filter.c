@@ -22,7 +22,7 @@ filter_choose_kernels(void)
 int64_t
 filter_hash_bytes(const void *bytes, size_t length)
 {
-	return (int64_t) XXH64(bytes, length, 0);
+	return (int64_t) XXH64(bytes, bytes != NULL ? length : 0, 0);
 }
 
 static size_t

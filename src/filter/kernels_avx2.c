@@ -134,9 +134,10 @@ probe_scattered(const Filter *filter, const void *keys, size_t width, size_t cou
 		offsets[i] = bitmap_offsets(keys, width, i * LANES, base, guard);
 		_mm256_store_si256((__m256i *) indexes + i, _mm256_srli_epi32(offsets[i], 5));
 	}
-	if (filter->size > PREFETCH_FROM_BYTES)
-		for (size_t i = 0; i < count; i++)
-			__builtin_prefetch((const uint32_t *) filter->words + indexes[i]);
+	for (size_t i = 0; filter->size > PREFETCH_FROM_BYTES && i < count / LANES; i++)
+#pragma GCC unroll 8
+		for (size_t lane = 0; lane < LANES; lane++)
+			__builtin_prefetch((const uint32_t *) filter->words + indexes[i * LANES + lane]);
 	for (size_t i = 0; i < count / LANES; i++)
 		out[i] = test_words(gather_words(filter, &indexes[i * LANES]), offsets[i]);
 }
@@ -281,6 +282,7 @@ bloom_add_avx2(BloomBlock *blocks, unsigned block_bits, const int64_t *keys, siz
 		hash_keys(keys + first, sizeof(int64_t), batch, block_bits, &hashed);
 		for (size_t i = 0; i < batch; i++)
 		{
+			/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): set as vectors */
 			__m256i *block = (__m256i *) ((char *) blocks + hashed.offsets[i]);
 			__m256i bits = _mm256_srlv_epi32(splat(0x80000000U), block_bits_of(hashed.patterns[i]));
 

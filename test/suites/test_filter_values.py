@@ -123,8 +123,9 @@ class StoredFilters(ClusterTest):
             value = self.build(key, sizing)
             self.assertEqual(sealed(value[PREFIX:]), value)
             sql = (
-                "SELECT sieve.filter_describe(sieve.filter_union(f, '{1}')), sieve.filter_describe(f),"
-                f" (SELECT count(*) FROM generate_series(1, 40) i WHERE sieve.might_contain(f, {key}))"
+                "SELECT sieve.filter_describe(sieve.filter_union(f, '{1}')),"
+                " sieve.filter_describe(f), (SELECT count(*) FROM generate_series(1, 40) i"
+                f" WHERE sieve.might_contain(f, {key}))"
                 " FROM (SELECT {0} AS f) v"
             )
             for turn in range(int(os.environ.get("SIEVE_FUZZ_RUNS", "200"))):

@@ -65,8 +65,9 @@ class Shards(ClusterTest):
     @classmethod
     def add_server(cls, name: str, cluster: Cluster, options: str = "") -> None:
         cls.db.run(
-            f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '{cluster.host}',"
-            f" port '5432', dbname 'postgres', fetch_size '700', async_capable 'false'{options});"
+            f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw"
+            f" OPTIONS (host '{cluster.host}', port '5432', dbname 'postgres', fetch_size '700',"
+            f" async_capable 'false'{options});"
             f"CREATE USER MAPPING FOR PUBLIC SERVER {name} OPTIONS (user 'postgres')"
         )
 
@@ -389,7 +390,7 @@ class Shards(ClusterTest):
     def test_a_shard_stopped_in_the_middle(self) -> None:
         with Cluster({"log_statement": "all"}) as doomed, doomed.connect() as shard:
             shard.run(
-                "CREATE FUNCTION stall() RETURNS bool LANGUAGE sql AS 'SELECT pg_sleep(60) IS NULL';"
+                "CREATE FUNCTION stall() RETURNS bool RETURN pg_sleep(60) IS NULL;"
                 f"CREATE VIEW facts AS SELECT * FROM ({FACTS}) f WHERE id < 9000 OR stall()"
             )
             self.add_server("doomed", doomed)
