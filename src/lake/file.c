@@ -7,13 +7,12 @@
 #include <unistd.h>
 
 #include "storage/fd.h"
-#include "utils/memutils.h"
 
 #include "base/pg_fault.h"
-#include "base/scan_reads.h"
 #include "lake/file.h"
 
 #define NS_PER_SECOND INT64CONST(1000000000)
+#define READ_STEP ((size_t) 8 << 20) /* between checks for interrupts */
 /* Without O_NONBLOCK, opening a named pipe would hang. */
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
@@ -109,6 +108,18 @@ new_file(const char *path)
 }
 
 void
+raise_bad_file(const char *path, FaultKind kind, const char *format, ...)
+{
+	Fault fault = {kind};
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(fault.message, sizeof(fault.message), format, arguments);
+	va_end(arguments);
+	raise_fault(&fault, path);
+}
+
+void
 raise_file_error(const char *action, const char *path)
 {
 	int error = errno;
@@ -121,20 +132,27 @@ raise_file_error(const char *action, const char *path)
 					errmsg("could not %s \"%s\": %m", action, path)));
 }
 
-static OpenFile *
-finish_open(OpenFile *file)
+mode_t
+file_identify(OpenFile *file)
 {
 	struct stat status;
 
-	/* Some kernels' io_uring would take O_NONBLOCK to mean that it must not wait for the disk. */
-	if (file->handle.descriptor < 0 || fstat(file->handle.descriptor, &status) != 0 ||
-		fcntl(file->handle.descriptor, F_SETFL, 0) != 0)
-		raise_file_error("open file", file->handle.name);
-	if (!S_ISREG(status.st_mode))
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("\"%s\" is not a regular file", file->handle.name)));
+	if (fstat(file->handle.descriptor, &status) != 0)
+		raise_file_error("stat file", file->handle.name);
 	file->identity = file_identity(&status);
 	file->is_settled = is_settled(&file->identity);
+	return status.st_mode;
+}
+
+static OpenFile *
+finish_open(OpenFile *file)
+{
+	/* Some kernels' io_uring would take O_NONBLOCK to mean that it must not wait for the disk. */
+	if (file->handle.descriptor < 0 || fcntl(file->handle.descriptor, F_SETFL, 0) != 0)
+		raise_file_error("open file", file->handle.name);
+	if (!S_ISREG(file_identify(file)))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("\"%s\" is not a regular file", file->handle.name)));
 	return file;
 }
 
@@ -206,14 +224,10 @@ file_require_version(const OpenFile *file, const FileIdentity *version)
 void
 file_require_unchanged(const OpenFile *file)
 {
-	struct stat status;
+	OpenFile now = *file;
 
-	if (fstat(file->handle.descriptor, &status) != 0)
-		raise_file_error("stat file", file->handle.name);
-
-	FileIdentity now = file_identity(&status);
-
-	file_require_version(file, &now);
+	file_identify(&now);
+	file_require_version(file, &now.identity);
 }
 
 Read *
@@ -251,26 +265,32 @@ file_next_read(ReadQueue *queue, bool block, const char *table_path)
 void
 file_limit_size(const OpenFile *file, uint64 limit, const char *description)
 {
-	Fault fault;
-
-	if (file->identity.size <= limit)
-		return;
-	fault_describe(&fault, FAULT_LIMIT, "%s is larger than %d MB", description,
-				   (int) (limit >> 20));
-	raise_fault(&fault, file->handle.name);
+	if (file->identity.size > limit)
+		raise_bad_file(file->handle.name, FAULT_LIMIT, "%s is larger than %d MB", description,
+					   (int) (limit >> 20));
 }
 
+/* There is nothing to overlap with, so a ring would only add its set-up and a copy. */
 Bytes
 file_read_all(const OpenFile *file)
 {
-	uint64 size = file->identity.size;
-	uint8 *copy = palloc(size + READ_PADDING);
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "sieve file read", ALLOCSET_DEFAULT_SIZES);
-	ReadQueue *queue = scan_read_queue_create(context, SCAN_READS_METADATA);
-	Bytes bytes = file_finish_read(file, file_start_read(queue, file, 0, size, NULL));
+	Bytes contents = {NULL, file->identity.size};
+	uint8 *buffer = palloc(contents.size + READ_PADDING);
 
-	memcpy(copy, bytes.data, size + READ_PADDING);
-	MemoryContextDelete(context);
-	return (Bytes){copy, size};
+	for (size_t done = 0; done < contents.size;)
+	{
+		ssize_t got = pread(file->handle.descriptor, buffer + done,
+							Min(contents.size - done, READ_STEP), (off_t) done);
+
+		if (got < 0 && errno != EINTR && errno != EAGAIN)
+			raise_file_error("read file", file->handle.name);
+		if (got == 0)
+			contents.size = done;
+		done += Max(got, 0);
+		CHECK_FOR_INTERRUPTS();
+	}
+	memset(buffer + contents.size, 0, READ_PADDING);
+	file_require_unchanged(file);
+	contents.data = buffer;
+	return contents;
 }

@@ -32,11 +32,16 @@ extern OpenFile *file_open(const char *path);
 /* Refuses a path that leads out of the folder, which must be free of symbolic links. */
 extern OpenFile *file_open_within(const char *path, const char *folder);
 extern OpenFile *file_open_directory(const char *path);
+/* Sets the identity, which opening does for all but a directory, and returns the mode. */
+extern mode_t file_identify(OpenFile *file);
 extern void file_close(OpenFile *file);
 
 /* May files be opened ahead of need, without taking descriptors that others will want? */
 extern bool file_descriptors_are_plentiful(void);
 
+/* raise_fault() for a fault that the caller finds itself. */
+__attribute__((noreturn, format(printf, 3, 4))) extern void
+raise_bad_file(const char *path, FaultKind kind, const char *format, ...);
 /* Reports errno as "could not ACTION PATH". */
 __attribute__((noreturn)) extern void raise_file_error(const char *action, const char *path);
 

@@ -72,8 +72,9 @@ read_part(Listing *listing)
 {
 	uint64 buffer[PART_SIZE / sizeof(uint64)];
 	size_t size = fill_buffer(listing->directory, (char *) buffer);
+	bool is_first_part = listing->names == NULL;
 
-	if (listing->names != NULL)
+	if (!is_first_part)
 	{
 		pfree(listing->names);
 		pfree(listing->entries);
@@ -90,7 +91,10 @@ read_part(Listing *listing)
 			listing->entries[listing->entry_count++] = (ListingEntry){entry->name, entry->type};
 		offset += entry->size;
 	}
-	qsort(listing->entries, listing->entry_count, sizeof(ListingEntry), compare_entries);
+
+	/* Sorting a part of a larger directory would put nothing in order. */
+	if (is_first_part && listing->directory->handle.descriptor < 0)
+		qsort(listing->entries, listing->entry_count, sizeof(ListingEntry), compare_entries);
 }
 
 const ListingEntry *
@@ -115,8 +119,11 @@ listing_is_directory(const Listing *listing, const ListingEntry *entry)
 	struct stat status;
 
 	/* What cannot be examined counts as a file, and gets its error if the scan opens it. */
-	bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	bool exists = stat(path, &status) == 0;
 
+	/* Links that form two loops would give more paths than we could ever list. */
+	if (!exists && errno == ELOOP)
+		raise_file_error("open directory", path);
 	pfree(path);
-	return is_directory;
+	return exists && S_ISDIR(status.st_mode);
 }

@@ -16,7 +16,7 @@ typedef struct Listing
 	OpenFile *directory; /* closed once its last part is read, which for most is the first */
 	MemoryContext context;
 	char *names;
-	ListingEntry *entries; /* of the current part, sorted */
+	ListingEntry *entries; /* of the current part; sorted if it is the only one */
 	int entry_count;
 	int next_entry;
 } Listing;

@@ -166,6 +166,11 @@ class Directories(ClusterTest):
             self.assertTrue(error.sqlstate.startswith(state), error.sqlstate)
             self.assertIn(str(odd), error.message_primary)
             odd.unlink()
+        for name in ("loop1", "loop2"):
+            (self.root / name).symlink_to(".")
+        self.assertEqual(self.db.error("SELECT sieve.attach('u', %s)", str(self.root)).sqlstate, "58030")
+        for name in ("loop1", "loop2"):
+            (self.root / name).unlink()
         self.write("k=one/f")
         self.assertIn('"k=one"', self.db.error("SELECT k FROM t").context)
 

@@ -104,6 +104,7 @@ read_whole_metadata(Bytes text, const Allocator *arena, Fault *fault)
 
 	if (table == NULL)
 		return -1;
+	fault->kind = FAULT_NONE;
 	touch(table->location);
 	touch_field(table, table->current_schema);
 	for (int i = 0; i < table->spec_count; i++)
@@ -111,12 +112,12 @@ read_whole_metadata(Bytes text, const Allocator *arena, Fault *fault)
 			checksum += table_find_field(table, table->current_schema,
 										 table->specs[i].fields[j].source_id) != NULL;
 	if (table_snapshot_at(table, INT64_MAX, &id) &&
-		table_find_snapshot(table, id, &snapshot, fault))
+		table_find_snapshot(table, id, &snapshot, arena, fault))
 	{
 		touch(snapshot.manifest_list);
 		touch_field(table, snapshot.schema);
 	}
-	return table->schema_count;
+	return fault->kind == FAULT_NONE ? table->schema_count : -1;
 }
 
 long

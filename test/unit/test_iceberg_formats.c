@@ -55,6 +55,18 @@ json_keeps_strings_and_integers_exact(void)
 }
 
 static void
+json_can_leave_objects_unread(void)
+{
+	const Json *json = json_read_except(
+		BYTES("{\"skip\": [{\"}\\\"\": {}}, {}], \"keep\": [{\"a\": 1}]}"), "skip", &arena, &fault);
+	const Json *unread = json_member(json, "skip")->first;
+
+	CHECK(unread->count == 0 && bytes_are(unread->text, "{\"}\\\"\": {}}") && unread->next != NULL);
+	CHECK_EQ(json_member(json, "keep")->first->count, 1);
+	CHECK(json_read_except(BYTES("{\"skip\": [{\"\\"), "skip", &arena, &fault) == NULL);
+}
+
+static void
 bad_json_is_refused(void)
 {
 	static const char *const texts[] = {"",		   "{",		"[1,]", "[,1]",
@@ -118,7 +130,7 @@ metadata_gives_schemas_specs_and_snapshots(void)
 	IcebergSnapshot snapshot;
 	int64_t id;
 
-	CHECK(table != NULL && table_find_snapshot(table, 1001, &snapshot, &fault));
+	CHECK(table != NULL && table_find_snapshot(table, 1001, &snapshot, &arena, &fault));
 	CHECK_EQ(table_find_field(table, snapshot.schema, 1)->kind, ICEBERG_INT);
 	CHECK_EQ(table_find_field(table, table->current_schema, 1)->kind, ICEBERG_LONG);
 	CHECK(bytes_are(table_find_field(table, snapshot.schema, 4)->initial_default->text, "kg"));
@@ -126,7 +138,7 @@ metadata_gives_schemas_specs_and_snapshots(void)
 	CHECK_EQ(table_find_spec(table, 2)->fields[1].parameter, 2);
 	CHECK(table_snapshot_at(table, 1700000120000, &id) && id == 1002);
 	CHECK(!table_snapshot_at(table, 1700000059999, &id));
-	CHECK(!table_find_snapshot(table, 5, &snapshot, &fault) && fault.kind == FAULT_NONE);
+	CHECK(!table_find_snapshot(table, 5, &snapshot, &arena, &fault) && fault.kind == FAULT_NONE);
 }
 
 static void
@@ -224,6 +236,7 @@ main(void)
 	arena = bulk_allocator(&memory);
 	RUN(buckets_hash_as_specified);
 	RUN(json_keeps_strings_and_integers_exact);
+	RUN(json_can_leave_objects_unread);
 	RUN(bad_json_is_refused);
 	RUN(avro_skips_every_type);
 	RUN(avro_schemas_cannot_recurse_or_explode);

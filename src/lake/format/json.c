@@ -15,6 +15,8 @@ typedef struct JsonReader
 	const Allocator *arena;
 	Fault *fault;
 	int value_count;
+	const char *unread_key;
+	bool is_in_unread_member;
 } JsonReader;
 
 static Json *read_value(JsonReader *reader, int depth);
@@ -116,6 +118,8 @@ read_items(JsonReader *reader, Json *container, JsonTokenType closer, int depth)
 		if (container->kind == JSON_KIND_OBJECT &&
 			!(read_string(reader, &key) && expect(reader, JSON_TOKEN_COLON)))
 			return false;
+		if (depth == 1 && reader->unread_key != NULL)
+			reader->is_in_unread_member = bytes_are(key, reader->unread_key);
 		if ((*link = read_value(reader, depth + 1)) == NULL)
 			return false;
 		(*link)->key = key;
@@ -123,6 +127,33 @@ read_items(JsonReader *reader, Json *container, JsonTokenType closer, int depth)
 		container->count++;
 	}
 	return true;
+}
+
+/* Moves the lexer to the end of the object that it has just entered. */
+static bool
+skip_object(JsonReader *reader)
+{
+	JsonLexContext *lexer = &reader->lexer;
+	const char *start = lexer->token_terminator;
+	size_t size = lexer->input + lexer->input_length - start;
+	size_t next = 0;
+	int depth = 1, lines = 0;
+
+	while (depth > 0 && next < size)
+	{
+		char character = start[next++];
+
+		depth += (character == '{') - (character == '}');
+		lines += character == '\n';
+		if (character != '"')
+			continue;
+		while (next < size && start[next] != '"')
+			next += start[next] == '\\' ? 2 : 1;
+		next++;
+	}
+	lexer->line_number += lines;
+	lexer->token_terminator += Min(next, size);
+	return depth == 0 || fail_syntax(reader);
 }
 
 /* Reads up to the last token of anything but a string. */
@@ -133,6 +164,8 @@ read_unquoted(JsonReader *reader, Json *value, int depth)
 	{
 		case JSON_TOKEN_OBJECT_START:
 			value->kind = JSON_KIND_OBJECT;
+			if (reader->is_in_unread_member)
+				return skip_object(reader);
 			return read_items(reader, value, JSON_TOKEN_OBJECT_END, depth);
 		case JSON_TOKEN_ARRAY_START:
 			value->kind = JSON_KIND_ARRAY;
@@ -181,7 +214,13 @@ read_value(JsonReader *reader, int depth)
 const Json *
 json_read(Bytes text, const Allocator *arena, Fault *fault)
 {
-	JsonReader reader = {.arena = arena, .fault = fault};
+	return json_read_except(text, NULL, arena, fault);
+}
+
+const Json *
+json_read_except(Bytes text, const char *unread_key, const Allocator *arena, Fault *fault)
+{
+	JsonReader reader = {.arena = arena, .fault = fault, .unread_key = unread_key};
 
 	/* Set up like this, the lexer allocates nothing, in every version. */
 	reader.lexer.input = (char *) bytes_chars(text);

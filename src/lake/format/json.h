@@ -29,6 +29,13 @@ typedef struct Json
 
 extern const Json *json_read(Bytes text, const Allocator *arena, Fault *fault);
 
+/*
+ * The same, but objects in the root's array of that name are left unread and unchecked: they have
+ * text, and no members.
+ */
+extern const Json *json_read_except(Bytes text, const char *unread_key, const Allocator *arena,
+									Fault *fault);
+
 /* These accept NULL for a value that is absent. A member that is null counts as absent. */
 extern const Json *json_member(const Json *object, const char *key);
 extern const Json *json_member_of_kind(const Json *object, const char *key, JsonKind kind);

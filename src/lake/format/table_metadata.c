@@ -315,7 +315,8 @@ table_metadata_read(Bytes text, const Allocator *arena, Fault *fault)
 	MetadataReader reader = {arena, fault};
 	TableMetadata *table = arena_array(arena, 1, sizeof(TableMetadata), fault);
 
-	if (table == NULL || (table->json = json_read(text, arena, fault)) == NULL)
+	/* Snapshots are most of a file with a long history, and a query needs one. */
+	if (table == NULL || (table->json = json_read_except(text, "snapshots", arena, fault)) == NULL)
 		return NULL;
 	table->location = json_text_member(table->json, "location");
 
@@ -347,14 +348,24 @@ read_snapshot(const TableMetadata *table, const Json *json, IcebergSnapshot *sna
 }
 
 bool
-table_find_snapshot(const TableMetadata *table, int64_t id, IcebergSnapshot *snapshot, Fault *fault)
+table_find_snapshot(const TableMetadata *table, int64_t id, IcebergSnapshot *snapshot,
+					const Allocator *arena, Fault *fault)
 {
 	const Json *snapshots = json_member(table->json, "snapshots");
+	char digits[24];
+	size_t length = snprintf(digits, sizeof(digits), "%lld", (long long) id);
 
 	fault->kind = FAULT_NONE;
 	*snapshot = (IcebergSnapshot){0};
-	FOR_EACH_JSON(json, snapshots)
+	FOR_EACH_JSON(unread, snapshots)
 	{
+		if (memmem(unread->text.data, unread->text.size, digits, length) == NULL)
+			continue;
+
+		const Json *json = json_read(unread->text, arena, fault);
+
+		if (json == NULL)
+			return false;
 		if (json_to_int64(json_member(json, "snapshot-id"), &snapshot->id) && snapshot->id == id)
 			return read_snapshot(table, json, snapshot, fault);
 	}

@@ -103,7 +103,7 @@ extern const TableMetadata *table_metadata_read(Bytes text, const Allocator *are
 
 /* False with FAULT_NONE when there is no such snapshot. */
 extern bool table_find_snapshot(const TableMetadata *table, int64_t id, IcebergSnapshot *snapshot,
-								Fault *fault);
+								const Allocator *arena, Fault *fault);
 /* The snapshot that was current at a time; false if the history does not reach back so far. */
 extern bool table_snapshot_at(const TableMetadata *table, int64_t unix_milliseconds, int64_t *id);
 

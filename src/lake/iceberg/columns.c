@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "base/pg_fault.h"
 #include "lake/iceberg/columns.h"
 #include "lake/iceberg/defaults.h"
 
@@ -131,13 +130,11 @@ require_shape(const IcebergFile *file, const ParquetField *stored, const Iceberg
 						 field->kind == ICEBERG_LIST   ? PARQUET_LIST :
 						 field->kind == ICEBERG_MAP	   ? PARQUET_MAP :
 														 PARQUET_PRIMITIVE;
-	Fault fault;
 
-	if (stored->shape == shape)
-		return;
-	fault_describe(&fault, FAULT_CORRUPT, "field \"%.*s\" is not the %.*s that the table declares",
-				   BYTES_SHOWN(field->name), BYTES_SHOWN(field->type_name));
-	raise_fault(&fault, file->file->handle.name);
+	if (stored->shape != shape)
+		raise_bad_file(file->file->handle.name, FAULT_CORRUPT,
+					   "field \"%.*s\" is not the %.*s that the table declares",
+					   BYTES_SHOWN(field->name), BYTES_SHOWN(field->type_name));
 }
 
 static void compare_field(IcebergFile *file, const MappedField *stored, const IcebergField *field,
@@ -215,16 +212,14 @@ static void
 require_ids(const IcebergScan *scan, const LakeFile *file)
 {
 	const ParquetField *root = &file->footer->root;
-	Fault fault;
 
 	if (scan->table->metadata->name_mapping != NULL || root->child_count == 0)
 		return;
 	for (int i = 0; i < root->child_count; i++)
 		if (root->children[i].has_id)
 			return;
-	fault_describe(&fault, FAULT_UNSUPPORTED,
+	raise_bad_file(file->handle.name, FAULT_UNSUPPORTED,
 				   "it has no field ids, and the table has no name mapping");
-	raise_fault(&fault, file->handle.name);
 }
 
 IcebergFile *

@@ -7,7 +7,6 @@
 
 #include "utils/memutils.h"
 
-#include "base/pg_fault.h"
 #include "lake/iceberg/column_reader.h"
 #include "lake/iceberg/equality_deletes.h"
 
@@ -37,10 +36,7 @@ typedef struct KeyReader
 __attribute__((noreturn)) static void
 raise_key_fault(const char *path, const char *problem, int32 id)
 {
-	Fault fault;
-
-	fault_describe(&fault, FAULT_CORRUPT, "key field %d of an equality delete %s", id, problem);
-	raise_fault(&fault, path);
+	raise_bad_file(path, FAULT_CORRUPT, "key field %d of an equality delete %s", id, problem);
 }
 
 /* The data file is NULL when reading a delete file, which must have every key. */

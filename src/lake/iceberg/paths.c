@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "base/pg_fault.h"
+#include "lake/cache.h"
 #include "lake/iceberg/paths.h"
 #include "lake/listing.h"
 
@@ -104,15 +104,14 @@ find_hinted_name(const char *metadata_folder, const char *hint, char *name)
 
 /* Finds the wanted version, or with -1 the highest. */
 static bool
-find_listed_name(const char *metadata_folder, int64 wanted, char *name)
+find_listed_name(Listing *listing, int64 wanted, char *name)
 {
+	const char *metadata_folder = listing->directory->handle.name;
 	int64 best = -2;
 	const char *rival = NULL;
 	const ListingEntry *entry;
-	Listing listing;
 
-	listing_open(&listing, metadata_folder);
-	while ((entry = listing_next(&listing)) != NULL)
+	while ((entry = listing_next(listing)) != NULL)
 	{
 		if (entry->name[0] == '.' || !iceberg_is_metadata_name(entry->name))
 			continue;
@@ -134,30 +133,61 @@ find_listed_name(const char *metadata_folder, int64 wanted, char *name)
 	return best >= -1;
 }
 
+/* The folder also holds every manifest, so it can be long. */
+static bool
+find_newest_name(Listing *listing, char *name)
+{
+	file_identify(listing->directory);
+
+	const char *cached = cache_find(CACHE_NEWEST_METADATA, listing->directory);
+
+	if (cached != NULL)
+		strlcpy(name, cached, NAME_MAX + 1);
+	else if (find_listed_name(listing, -1, name))
+	{
+		MemoryContext context = cache_new_context();
+
+		cache_offer(CACHE_NEWEST_METADATA, listing->directory, MemoryContextStrdup(context, name),
+					context);
+	}
+	else
+		return false;
+	return true;
+}
+
+static void
+follow_hint(Listing *listing, const char *hint, char *name)
+{
+	const char *metadata_folder = listing->directory->handle.name;
+	int64_t version;
+
+	if (!find_hinted_name(metadata_folder, hint, name) &&
+		!(bytes_to_integer(bytes_of(hint), &version) && version >= 0 &&
+		  find_listed_name(listing, version, name)))
+		raise_bad_file(path_join(metadata_folder, HINT_NAME), FAULT_CORRUPT,
+					   "it names no metadata file that exists");
+}
+
 bool
 iceberg_find_metadata(const char *folder, char *name)
 {
 	char *metadata_folder = path_join(folder, METADATA_FOLDER);
 	struct stat status;
-	int64_t version;
+	Listing listing;
 
 	if (stat(metadata_folder, &status) != 0 || !S_ISDIR(status.st_mode))
 		return false;
 
 	const char *hint = read_hint(folder);
 
-	if (hint == NULL)
-		return find_listed_name(metadata_folder, -1, name);
-	if (!find_hinted_name(metadata_folder, hint, name) &&
-		!(bytes_to_integer(bytes_of(hint), &version) && version >= 0 &&
-		  find_listed_name(metadata_folder, version, name)))
-	{
-		Fault fault;
+	listing_open(&listing, metadata_folder);
+	if (hint != NULL)
+		follow_hint(&listing, hint, name);
 
-		fault_describe(&fault, FAULT_CORRUPT, "it names no metadata file that exists");
-		raise_fault(&fault, path_join(metadata_folder, HINT_NAME));
-	}
-	return true;
+	bool found = hint != NULL || find_newest_name(&listing, name);
+
+	file_close(listing.directory);
+	return found;
 }
 
 static OpenFile *
@@ -209,13 +239,8 @@ void
 iceberg_check_path(const IcebergTable *iceberg, Bytes path)
 {
 	if (path.size >= PATH_MAX || memchr(bytes_chars(path), '\0', path.size) != NULL)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_CORRUPT, "the table has the invalid path \"%.*s\"",
-					   BYTES_SHOWN(path));
-		raise_fault(&fault, iceberg->metadata_path);
-	}
+		raise_bad_file(iceberg->metadata_path, FAULT_CORRUPT,
+					   "the table has the invalid path \"%.*s\"", BYTES_SHOWN(path));
 }
 
 char *

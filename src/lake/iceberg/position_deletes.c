@@ -25,13 +25,9 @@ uint64 *
 row_bitmap_create(const IcebergFile *file, int64 row_count)
 {
 	if (row_count > MAX_ROWS_WITH_DELETES)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_LIMIT, "it has deletes, and more than %lld rows",
+		raise_bad_file(file->file->handle.name, FAULT_LIMIT,
+					   "it has deletes, and more than %lld rows",
 					   (long long) MAX_ROWS_WITH_DELETES);
-		raise_fault(&fault, file->file->handle.name);
-	}
 	return MemoryContextAllocZero(file->context, (row_count / 64 + 2) * sizeof(uint64));
 }
 
@@ -64,12 +60,9 @@ apply_vector(IcebergScan *scan, const DeleteFile *vector, uint64 *deleted, int64
 							  &fault))
 		raise_fault(&fault, puffin->handle.name);
 	if (cardinality != (uint64) vector->record_count)
-	{
-		fault_describe(&fault, FAULT_CORRUPT,
+		raise_bad_file(puffin->handle.name, FAULT_CORRUPT,
 					   "deletion vector has %llu rows, but is listed with %lld",
 					   (unsigned long long) cardinality, (long long) vector->record_count);
-		raise_fault(&fault, puffin->handle.name);
-	}
 }
 
 static int
@@ -84,12 +77,8 @@ find_column(const IcebergScan *scan, const LakeFile *file, int32 id, const char 
 			strcmp(root->children[i].name, name) == 0)
 			column = root->children[i].first_column;
 	if (column < 0 || file->footer->columns[column].physical != physical)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_CORRUPT, "position delete file lacks the column \"%s\"", name);
-		raise_fault(&fault, file->handle.name);
-	}
+		raise_bad_file(file->handle.name, FAULT_CORRUPT,
+					   "position delete file lacks the column \"%s\"", name);
 	return column;
 }
 
@@ -99,12 +88,8 @@ required_value(const ColumnReader *reader, int index, size_t row)
 	const void *value = column_reader_value(reader, index, row);
 
 	if (value == NULL)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_CORRUPT, "position delete file holds a null");
-		raise_fault(&fault, reader->request.file.name);
-	}
+		raise_bad_file(reader->request.file.name, FAULT_CORRUPT,
+					   "position delete file holds a null");
 	return value;
 }
 

@@ -116,6 +116,7 @@ choose_snapshot(IcebergTable *iceberg, const LakeOptions *options)
 	const TableMetadata *metadata = iceberg->metadata;
 	bool travels = options->has_snapshot_id || options->has_snapshot_time;
 	int64 id = metadata->current_snapshot_id;
+	Allocator arena = context_allocator(iceberg->context);
 	Fault fault;
 
 	iceberg->schema = metadata->current_schema;
@@ -123,7 +124,8 @@ choose_snapshot(IcebergTable *iceberg, const LakeOptions *options)
 	if (travels)
 		id = options->has_snapshot_id ? options->snapshot_id :
 										snapshot_at(iceberg, options->snapshot_time);
-	if (iceberg->has_snapshot && !table_find_snapshot(metadata, id, &iceberg->snapshot, &fault))
+	if (iceberg->has_snapshot &&
+		!table_find_snapshot(metadata, id, &iceberg->snapshot, &arena, &fault))
 	{
 		if (fault.kind != FAULT_NONE)
 			raise_fault(&fault, iceberg->metadata_path);
@@ -182,12 +184,8 @@ read_manifest_list(const IcebergTable *iceberg)
 
 	/* An Avro file that is cut after its header looks whole. */
 	if (list->count == 0 && iceberg->snapshot.total_files > 0 && iceberg->snapshot.total_rows > 0)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_CORRUPT, "manifest list is empty, but its snapshot is not");
-		raise_fault(&fault, file->handle.name);
-	}
+		raise_bad_file(file->handle.name, FAULT_CORRUPT,
+					   "manifest list is empty, but its snapshot is not");
 	return list;
 }
 
@@ -210,14 +208,9 @@ void
 iceberg_require_supported(const IcebergTable *iceberg, const IcebergField *field)
 {
 	if (field->kind == ICEBERG_UNSUPPORTED)
-	{
-		Fault fault;
-
-		fault_describe(&fault, FAULT_UNSUPPORTED,
+		raise_bad_file(iceberg->metadata_path, FAULT_UNSUPPORTED,
 					   "Iceberg type \"%.*s\" of field \"%.*s\" is not supported",
 					   BYTES_SHOWN(field->type_name), BYTES_SHOWN(field->name));
-		raise_fault(&fault, iceberg->metadata_path);
-	}
 	for (int i = 0; i < field->child_count; i++)
 		iceberg_require_supported(iceberg, &field->children[i]);
 }
