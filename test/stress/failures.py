@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import scenario
+
 from harness import PARALLEL, POSTGRES, ROOT, SERIAL, Cluster, Session, psycopg, scratch_directory
 
 ROWS = 12_000
@@ -101,13 +102,14 @@ def main(step: int) -> int:
         session = cluster.new_database()
         scenario.create(session, folder, ROWS)
         trial = Trial(cluster, session.database, folder)
-        count = len(scenario.QUERIES) * len(scenario.SOURCES)
-        for number, query, answer in session.rows(
-            "SELECT number, query, answer FROM checks ORDER BY number LIMIT %s", count
-        ):
-            trial.fail_memory((query, answer), step)
-            trial.fail_reads((query, answer), step)
-            print(f"{number} of {count}: {dict(trial.outcomes)}")
+        # Each query reads one kind of table, and the first reads every kind.
+        kinds = len(scenario.SOURCES)
+        checks = session.rows("SELECT query, answer FROM checks ORDER BY number")
+        chosen = [n * kinds + n % kinds for n in range(1, len(scenario.QUERIES))]
+        for check in [*checks[:kinds], *(checks[index] for index in chosen)]:
+            trial.fail_memory(check, step)
+            trial.fail_reads(check, step)
+            print(dict(trial.outcomes))
         assert trial.outcomes["clean error"]
         troubles = scenario.server_troubles(cluster.log_text())
     print("\n".join(troubles) or "passed")

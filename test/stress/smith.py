@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import scenario
+
 from harness import PARALLEL, SERIAL, Cluster, Session, psycopg, scratch_directory
 
 ROWS = 600

@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 
 import scenario
+
 from harness import PARALLEL, Cluster, psycopg, scratch_directory
 
 CLIENTS = 16

@@ -10,7 +10,7 @@
 #include "snappy_samples.h"
 
 #define ROWS 3000
-#define ROOM ((size_t) ROWS * MAX_SAMPLE_ROW_BYTES * 2)
+#define ROOM ((size_t) 9 << 20)
 
 static MemoryLedger ledger;
 static Allocator allocator;
@@ -58,7 +58,7 @@ snappy_incompressible_pages(void)
 
 	for (int round = 0; round < 100; round++)
 	{
-		size_t size = 1000 + random_below(ROOM - 1000);
+		size_t size = 1000 + random_below(400000);
 		CompressedPage page = {.codec = CODEC_SNAPPY, .output_size = size};
 		Fault fault;
 
@@ -125,10 +125,17 @@ static FaultKind
 decode(Codec codec, size_t size, size_t output_size)
 {
 	uint8_t *input = padded_copy(packed, size);
-	CompressedPage page = {codec, input, size, padded_noise(output_size), output_size, 0, 0, 0, 0};
+	CompressedPage page = {.codec = codec,
+						   .input = input,
+						   .input_size = size,
+						   .output = padded_noise(output_size),
+						   .output_size = output_size,
+						   .allocator = &allocator};
 	Fault fault = {0};
 
-	if (decompress_prefix(&page, output_size, &fault))
+	if (output_size > ROOM / 2 && decompress_prefix(&page, ROOM / 3, &fault))
+		CHECK(page.produced == ROOM / 3 && memcmp(page.output, plain, page.produced) == 0);
+	if (fault.kind == FAULT_NONE && decompress_prefix(&page, output_size, &fault))
 		CHECK(page.produced == plain_size && memcmp(page.output, plain, plain_size) == 0);
 	free(page.output);
 	free(input);
@@ -165,6 +172,37 @@ library_codecs(void)
 	CHECK_EQ(decode(CODEC_LZO, 10, 10), FAULT_UNSUPPORTED);
 	CHECK_EQ(decode((Codec) 99, 10, 10), FAULT_UNSUPPORTED);
 	CHECK_EQ(codec_crc32(plain, plain_size), crc32(0, plain, (uInt) plain_size));
+}
+
+static void
+check_streaming(Codec codec, size_t size)
+{
+	FaultKind outcome = FAULT_NO_MEMORY;
+
+	check_codec(codec, size);
+	for (long failing = 1; outcome == FAULT_NO_MEMORY; failing++)
+	{
+		ledger.fail_at = ledger.allocations + failing;
+		outcome = decode(codec, size, plain_size);
+		CHECK_EQ(ledger.live, 0);
+	}
+	ledger.fail_at = 0;
+	CHECK_EQ(outcome, FAULT_NONE);
+}
+
+static void
+huge_pages_are_streamed(void)
+{
+	size_t size = ROOM;
+
+	plain_size = ROOM - 100;
+	for (size_t i = 0; i < plain_size; i++)
+		plain[i] = (uint8_t) (i % 251 + i / 100000);
+	CHECK(BrotliEncoderCompress(2, 22, BROTLI_MODE_GENERIC, plain_size, plain, &size, packed));
+	check_streaming(CODEC_BROTLI, size);
+	check_streaming(CODEC_ZSTD, ZSTD_compress(packed, ROOM, plain, plain_size, 1));
+	size = zlib_compress(31, 0, 1000, packed);
+	check_streaming(CODEC_GZIP, size + zlib_compress(31, 1000, plain_size, packed + size));
 }
 
 static void
@@ -205,7 +243,7 @@ blocks_of_unknown_size(void)
 {
 	size_t size = ROOM;
 
-	plain_size = ROOM / 2;
+	plain_size = 200000;
 	memset(plain, 7, plain_size);
 	check_unsized(CODEC_DEFLATE, zlib_compress(-15, 0, plain_size, packed));
 	check_unsized(CODEC_ZSTD, ZSTD_compress(packed, ROOM, plain, plain_size, 3));
@@ -218,7 +256,7 @@ gathering_past_the_page_is_refused(void)
 {
 	uint8_t output[100 + CODEC_PADDING];
 	uint8_t values[8 + CODEC_PADDING];
-	CompressedPage page = {CODEC_UNCOMPRESSED, plain, 100, output, 100, 0, 0, 0, 0};
+	CompressedPage page = {.input = plain, .input_size = 100, .output = output, .output_size = 100};
 	uint32_t row = 11;
 	Fault fault;
 
@@ -235,6 +273,7 @@ main(void)
 	RUN(snappy_columns);
 	RUN(snappy_random_elements);
 	RUN(library_codecs);
+	RUN(huge_pages_are_streamed);
 	RUN(lz4_in_its_three_framings);
 	RUN(blocks_of_unknown_size);
 	RUN(gathering_past_the_page_is_refused);

@@ -45,7 +45,6 @@ copy_page(CompressedPage *page)
 	return RESULT_DONE;
 }
 
-/* Only our own Snappy decoder stops early. */
 static CodecResult
 decompress_page(CompressedPage *page, size_t wanted)
 {
@@ -53,6 +52,8 @@ decompress_page(CompressedPage *page, size_t wanted)
 		return snappy_decode(page, wanted) ? RESULT_DONE : RESULT_CORRUPT;
 	if (page->codec == CODEC_UNCOMPRESSED)
 		return copy_page(page);
+	if (page_is_streamed(page))
+		return decompress_stream(page, wanted);
 
 	CodecResult result = decompress_with_library(page);
 

@@ -24,7 +24,7 @@ typedef enum Codec
 	CODEC_DEFLATE = 1000, /* with no header, as in Avro */
 } Codec;
 
-/* A page that is decompressed only as far as it is needed. Set the first five, zero the rest. */
+/* A page that is decompressed only as far as it is needed. What the caller does not set is zero. */
 typedef struct CompressedPage
 {
 	Codec codec;
@@ -32,11 +32,20 @@ typedef struct CompressedPage
 	size_t input_size;
 	uint8_t *output;
 	size_t output_size; /* exact; any other size is FAULT_CORRUPT */
+	/* Optional: lets a library take a huge page in steps. Call decompress_end() then. */
+	const Allocator *allocator;
+
+	size_t produced; /* so many bytes of output are valid */
+
+	/* The decoders' own. */
 	size_t consumed;
-	size_t produced;   /* so many bytes of output are valid */
-	size_t word_pause; /* the Snappy decoder's own */
+	size_t word_pause;
 	size_t batches_left;
+	struct PageStream *stream;
 } CompressedPage;
+
+/* Frees what an unfinished page holds. */
+extern void decompress_end(CompressedPage *page);
 
 /* Continues until at least min(wanted, output_size) bytes are produced. */
 extern bool decompress_prefix(CompressedPage *page, size_t wanted, Fault *fault);

@@ -16,4 +16,9 @@ typedef enum CodecResult
 /* Decompresses all of the input and sets produced, which may be less than output_size. */
 extern CodecResult decompress_with_library(CompressedPage *page);
 
+/* Is the page so large that a library should take it in steps? */
+extern bool page_is_streamed(const CompressedPage *page);
+/* Continues until exactly wanted bytes are produced. */
+extern CodecResult decompress_stream(CompressedPage *page, size_t wanted);
+
 #endif

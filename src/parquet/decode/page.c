@@ -28,11 +28,13 @@ prepare_data(Workspace *workspace, Codec codec, const uint8_t *stored, Page *pag
 	size_t level_size = (size_t) header->definition_size + (size_t) header->repetition_size;
 	CompressedPage *data = &page->data;
 
+	decompress_end(data);
 	*data = (CompressedPage){
 		.codec = codec,
 		.input = stored + level_size,
 		.input_size = (size_t) header->stored_size - level_size,
 		.output_size = (size_t) header->uncompressed_size - level_size,
+		.allocator = &workspace->allocator,
 	};
 	if (codec != CODEC_UNCOMPRESSED && header->is_compressed && data->output_size > 0)
 	{
@@ -88,6 +90,7 @@ page_close(Workspace *workspace, Page *page)
 						 &page->string_heap, &page->present,	  &page->ranks,
 						 &page->definitions, &page->repetitions,  &page->row_starts};
 
+	decompress_end(&page->data);
 	for (size_t i = 0; i < LENGTH_OF(buffers); i++)
 		buffer_free(workspace, buffers[i]);
 	page->is_open = false;
