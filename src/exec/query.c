@@ -40,7 +40,10 @@ create_segment(QueryState *query)
 	memset(query->shared, 0, offset);
 	LWLockInitialize(&query->shared->lock, LWTRANCHE_PARALLEL_QUERY_DSA);
 	for (int i = 0; i < query->spec.filter_count; i++)
+	{
 		LWLockInitialize(&query->shared->filters[i].lock, LWTRANCHE_PARALLEL_HASH_JOIN);
+		ConditionVariableInit(&query->shared->filters[i].merged);
+	}
 	query->area = dsa_create_in_place((char *) query->shared + offset, FIRST_AREA_SIZE,
 									  LWTRANCHE_PARALLEL_QUERY_DSA, query->segment);
 	handle->value = UInt32GetDatum(dsm_segment_handle(query->segment));

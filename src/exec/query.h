@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "nodes/execnodes.h"
+#include "storage/condition_variable.h"
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
@@ -32,6 +33,8 @@ typedef struct SharedFilter
 	dsa_pointer complete; /* one Parcel */
 	int builders_started;
 	int builders_finished;
+	bool is_merging;
+	ConditionVariable merged;
 	bool failed; /* shared memory ran out, so no process may use the filter */
 } SharedFilter;
 

@@ -1,6 +1,8 @@
 #include "exec/runtime_filter.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/wait_event.h"
 
 #include "base/settings.h"
 
@@ -40,24 +42,30 @@ create_builder(const RuntimeFilter *filter)
 								  filter->spec->keep_values);
 }
 
-/* Keeps a copy of the image and nothing else: a builder can be many times its size. */
-static void
-adopt_image(RuntimeFilter *filter, const void *image, Size size, int merged_from)
+/* Returns a copy of the image, and frees the rest: a builder can be many times its size. */
+static void *
+keep_only_image(RuntimeFilter *filter, const void *image, Size size)
 {
 	MemoryContext old = filter->context;
-	MemoryContext caller;
 	void *copy;
 
 	filter->context = NULL;
-	caller = enter_fresh_context(filter);
-	copy = MemoryContextAllocHuge(filter->context, size);
-	memcpy(copy, image, size);
-	filter->set = key_set_open(copy, size);
-	filter->merged_from = merged_from;
-	filter->ready = true;
-	MemoryContextSwitchTo(caller);
+	MemoryContextSwitchTo(enter_fresh_context(filter));
+	copy = memcpy(MemoryContextAllocHuge(filter->context, size), image, size);
 	if (old != NULL)
 		MemoryContextDelete(old);
+	return copy;
+}
+
+static const KeySet *
+open_image(RuntimeFilter *filter, const void *image, Size size)
+{
+	MemoryContext caller = MemoryContextSwitchTo(filter->context);
+
+	filter->set = key_set_open(image, size);
+	filter->ready = true;
+	MemoryContextSwitchTo(caller);
+	return filter->set;
 }
 
 static void *
@@ -148,7 +156,8 @@ runtime_filter_finish(RuntimeFilter *filter)
 	if (filter->spec->exported && filter->query->estate->es_use_parallel_mode &&
 		!export_image(filter, image, size))
 		return;
-	adopt_image(filter, image, size, 1);
+	open_image(filter, keep_only_image(filter, image, size), size);
+	filter->merged_from = 1;
 	filter->builds++;
 }
 
@@ -170,6 +179,7 @@ merge_partials(RuntimeFilter *filter, SharedFilter *shared)
 {
 	dsa_area *area = filter->query->area;
 	MemoryContext caller = enter_fresh_context(filter);
+	dsa_pointer complete;
 	Size size;
 	void *image;
 
@@ -178,21 +188,58 @@ merge_partials(RuntimeFilter *filter, SharedFilter *shared)
 	{
 		Parcel *partial = dsa_get_address(area, pointer);
 
+		CHECK_FOR_INTERRUPTS();
 		key_set_builder_absorb(filter->builder, partial->bytes, partial->size);
 		pointer = partial->next;
 	}
 	MemoryContextSwitchTo(caller);
-
 	image = finish_builder(filter, &size);
+	complete = query_make_parcel(filter->query, image, size);
+
+	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
 	free_parcels(area, &shared->partials);
-	shared->complete = query_make_parcel(filter->query, image, size);
-	shared->failed = !DsaPointerIsValid(shared->complete);
+	shared->complete = complete;
+	shared->is_merging = false;
+	LWLockRelease(&shared->lock);
+	ConditionVariableBroadcast(&shared->merged);
+}
+
+/*
+ * A consumer runs only after the join's build barrier, so no builder is yet to start. The only wait
+ * is for a process that is merging now; if that fails, so does the query.
+ */
+static void
+merge_or_wait(RuntimeFilter *filter, SharedFilter *shared)
+{
+	for (;;)
+	{
+		bool must_wait;
+		bool must_merge;
+
+		LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
+		must_wait = shared->is_merging;
+		must_merge = !must_wait && DsaPointerIsValid(shared->partials) && !shared->failed &&
+					 shared->builders_finished == shared->builders_started;
+		shared->is_merging |= must_merge;
+		LWLockRelease(&shared->lock);
+
+		if (!must_wait)
+		{
+			ConditionVariableCancelSleep();
+			if (must_merge)
+				merge_partials(filter, shared);
+			return;
+		}
+		ConditionVariableSleep(&shared->merged, PG_WAIT_EXTENSION);
+	}
 }
 
 const KeySet *
 runtime_filter_fetch(RuntimeFilter *filter)
 {
 	SharedFilter *shared;
+	void *copy = NULL;
+	Size size = 0;
 
 	if (filter->ready)
 		return filter->set;
@@ -201,20 +248,20 @@ runtime_filter_fetch(RuntimeFilter *filter)
 	shared = query_shared_filter(filter->query, filter->id);
 	if (shared == NULL)
 		return NULL;
+	if (filter->is_merged)
+		merge_or_wait(filter, shared);
 
-	/* A consumer runs only after the join's build barrier, so no builder is yet to start. */
-	LWLockAcquire(&shared->lock, LW_EXCLUSIVE);
-	if (filter->is_merged && DsaPointerIsValid(shared->partials) && !shared->failed &&
-		shared->builders_finished == shared->builders_started)
-		merge_partials(filter, shared);
+	LWLockAcquire(&shared->lock, LW_SHARED);
 	if (DsaPointerIsValid(shared->complete))
 	{
 		Parcel *image = dsa_get_address(filter->query->area, shared->complete);
 
-		adopt_image(filter, image->bytes, image->size, shared->builders_finished);
+		size = image->size;
+		copy = keep_only_image(filter, image->bytes, size);
+		filter->merged_from = shared->builders_finished;
 	}
 	LWLockRelease(&shared->lock);
-	return filter->ready ? filter->set : NULL;
+	return copy != NULL ? open_image(filter, copy, size) : NULL;
 }
 
 void
