@@ -37,6 +37,7 @@ SELECT clause, t.* FROM unnest(ARRAY[
     'moment = ''2024-03-31 00:00:09''', 'moment <= ''2024-03-31 00:00:09''',
     'score > 1e9', 'score = 0', 'score = ''NaN''', 'score < 3', 'score BETWEEN 900 AND 950',
     'name = ''c3''', 'name LIKE ''D%''', 'name LIKE ''D%3''', 'name LIKE ''%3''', 'name ^@ ''e''',
+    'name LIKE ''%3%''', 'name LIKE ''_3''', 'code LIKE ''1%1%1''', 'code LIKE ''111-1''',
     'name > ''g''', 'kind = 23', 'code = ''100-4''', 'code IN (''100-4'', ''100-x'')',
     'late IS NULL', 'late IS NOT NULL', 'late', 'late IS NOT TRUE', 'late <> ALL (''{}'')'
 ]) AS clause, try('WHERE ' || clause) AS t;
@@ -56,6 +57,12 @@ ANALYZE keys;
 SELECT key, t.* FROM unnest(ARRAY['id', 'day', 'moment', 'amount', 'score', 'name', 'kind', 'code'])
     AS key, try(format('JOIN keys USING (%s)', key)) AS t;
 SELECT * FROM test.check('SELECT e.id FROM events e JOIN keys USING (name, kind)');
+-- Keys that are equal under another type's rules are not looked up in bounds or Bloom filters.
+CREATE TABLE padded AS SELECT '100-4  '::char(7) AS code;
+ANALYZE padded;
+SELECT e.id FROM events e JOIN padded p ON e.code::bpchar = p.code;
+SELECT sieve.attach('flat', :'data' || '/parquet/flat.parquet');
+SELECT i32 FROM flat JOIN (VALUES (2147483648::oid), (1)) AS v (o) ON i32::oid = o;
 CREATE TABLE years AS SELECT 2024::bigint AS year, 7::bigint AS note;
 ANALYZE years;
 SELECT scan('SELECT id FROM drift JOIN years USING (year)') -> 'Files Read' AS files_read;

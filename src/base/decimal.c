@@ -3,6 +3,7 @@
 
 #include "common/int.h"
 #include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
@@ -278,6 +279,16 @@ decimal_to_int64(Datum value, int64 *scaled, int *scale)
 		return false;
 	*scaled = (header & SHORT_NEGATIVE) != 0 ? -magnitude : magnitude;
 	return true;
+}
+
+bool
+decimal_at_scale(Datum value, int scale, int64 *integer)
+{
+	uint64 big_endian;
+	bool fits = decimal_to_bytes(value, scale, (uint8 *) &big_endian, sizeof(big_endian));
+
+	*integer = (int64) pg_ntoh64(big_endian);
+	return fits;
 }
 
 bool

@@ -21,6 +21,8 @@ extern bool decimal_to_bytes(Datum value, int scale, uint8 *bytes, size_t length
 /* A numeric as a 64-bit value and its display scale. False if it is toasted or does not fit. */
 extern bool decimal_to_int64(Datum value, int64 *scaled, int *scale);
 extern const int64 decimal_powers[DECIMAL_INT64_SCALE + 1];
+/* The value times 10^scale; false unless that is a whole number that fits. */
+extern bool decimal_at_scale(Datum value, int scale, int64 *integer);
 
 /* A typmod's precision and scale; false when it sets none. */
 extern bool decimal_typmod_unpack(int32 typmod, int *precision, int *scale);

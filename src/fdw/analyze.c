@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "fdw/callbacks.h"
+#include "fdw/estimate.h"
 #include "fdw/row_loader.h"
 
 /* A fifth of the row groups is read, within these limits, and more if they are small. */
@@ -21,6 +22,8 @@
 #define ROWS_PER_SAMPLED_ROW 4
 /* More rows than wanted are drawn, so that a poor estimate still fills the sample. */
 #define SPARE_ROWS 1.2
+/* ANALYZE asks for so many rows for each unit of the statistics target. */
+#define ROWS_PER_TARGET 300
 
 typedef struct Sampler
 {
@@ -28,6 +31,7 @@ typedef struct Sampler
 	double group_fraction; /* of the row groups in those files */
 	double row_fraction;   /* of the rows in those row groups */
 	double group_credit;
+	int64 groups_wanted;
 	int64 groups_taken;
 	double rows_met;
 	double rows_drawn;
@@ -49,8 +53,14 @@ plan_sample(const LakeEstimate *estimate, int wanted_rows)
 	sampler.row_fraction = Min(SPARE_ROWS * wanted_rows / (wanted * group_rows), 1);
 	/* Each row group is taken from the middle of its share of the table. */
 	sampler.group_credit = 0.5;
-	pgstat_progress_update_param(PROGRESS_ANALYZE_BLOCKS_TOTAL, (int64) ceil(wanted));
+	sampler.groups_wanted = (int64) ceil(wanted);
 	return sampler;
+}
+
+bool
+analyze_skips_row_groups(const LakeEstimate *estimate)
+{
+	return plan_sample(estimate, ROWS_PER_TARGET * default_statistics_target).group_fraction < 1;
 }
 
 /* How many rows lie before the next one that is drawn. */
@@ -150,6 +160,7 @@ sample_rows(Relation table, int log_level, HeapTuple *rows, int wanted, double *
 	Sampler sampler = plan_sample(&estimate, wanted);
 	TableScan *scan = table_scan_create(table, &options, all_columns(descriptor), NIL, NULL);
 
+	pgstat_progress_update_param(PROGRESS_ANALYZE_BLOCKS_TOTAL, sampler.groups_wanted);
 	scan->choose_rows = choose_rows;
 	scan->chooser_argument = &sampler;
 	table_scan_open(scan, lake, sampler.file_fraction);

@@ -7,7 +7,6 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
-#include "port/pg_bswap.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
@@ -102,9 +101,7 @@ cast_exact_number(Oid from, Oid to, Datum *value)
 
 	if (from != NUMERICOID)
 		integer = integer_from_datum(from, *value);
-	else if (decimal_to_bytes(*value, 0, (uint8 *) &integer, sizeof(integer)))
-		integer = (int64) pg_ntoh64(integer);
-	else
+	else if (!decimal_at_scale(*value, 0, &integer))
 		return false;
 
 	integer_limits((SqlType){to, -1}, &min, &max);

@@ -47,19 +47,42 @@ search_values(Condition *condition, Datum value, Outcome *outcome)
 }
 
 static int
-compare_with_prefix(const Condition *condition, const char *bytes, size_t length)
-{
-	Datum prefix = condition->values[0];
-
-	return compare_bytes(bytes, Min(length, VARSIZE_ANY_EXHDR(DatumGetPointer(prefix))), prefix);
-}
-
-static int
 compare_text_with_prefix(const Condition *condition, Datum value)
 {
 	const char *text = DatumGetPointer(value);
+	Datum prefix = condition->values[0];
 
-	return compare_with_prefix(condition, VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text));
+	return compare_bytes(VARDATA_ANY(text),
+						 Min(VARSIZE_ANY_EXHDR(text), VARSIZE_ANY_EXHDR(DatumGetPointer(prefix))),
+						 prefix);
+}
+
+/* The first literal must start the text and the last must end it. */
+static bool
+has_literals(const Condition *condition, const char *text, size_t length)
+{
+	const char *end = text + length;
+	int last = condition->value_count - 1;
+
+	for (int i = 0; i <= last; i++)
+	{
+		const char *literal = VARDATA(DatumGetPointer(condition->values[i]));
+		size_t size = VARSIZE(DatumGetPointer(condition->values[i])) - VARHDRSZ;
+		const char *found = i == 0 ? text : end - Min(size, length);
+
+		if (size == 0)
+			continue;
+		if (size > (size_t) (end - text))
+			return false;
+		if (i > 0 && i < last)
+			found = memmem(text, end - text, literal, size);
+		else if (memcmp(found, literal, size) != 0)
+			found = NULL;
+		if (found == NULL)
+			return false;
+		text = found + size;
+	}
+	return last > 0 || text == end;
 }
 
 bool
@@ -74,10 +97,11 @@ condition_accepts(Condition *condition, Datum value)
 		search_values(condition, value, &outcome);
 		return (condition->outcomes & outcome) != 0;
 	}
-	if (condition->value_count == 1)
-		return compare_text_with_prefix(condition, value) == 0;
+	if (condition->pattern == 0)
+		return has_literals(condition, VARDATA_ANY(DatumGetPointer(value)),
+							VARSIZE_ANY_EXHDR(DatumGetPointer(value)));
 	return DatumGetBool(
-		DirectFunctionCall2Coll(textlike, condition->collation, value, condition->values[1]));
+		DirectFunctionCall2Coll(textlike, condition->collation, value, condition->pattern));
 }
 
 bool
@@ -89,8 +113,7 @@ condition_accepts_null(const Condition *condition)
 bool
 condition_is_bytewise(const Condition *condition)
 {
-	return condition->follows_bounds &&
-		   (condition->kind != CONDITION_LIKE || condition->value_count < 2);
+	return condition->follows_bounds && condition->pattern == 0;
 }
 
 bool
@@ -99,7 +122,7 @@ condition_accepts_bytes(const Condition *condition, const char *bytes, size_t le
 	if (condition->accepts_nothing)
 		return false;
 	if (condition->kind != CONDITION_COMPARE)
-		return compare_with_prefix(condition, bytes, length) == 0;
+		return has_literals(condition, bytes, length);
 
 	Outcome outcome = OUTCOME_LESS;
 

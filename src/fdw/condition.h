@@ -54,7 +54,8 @@ typedef struct Condition
 	FmgrInfo compare;
 	bool accepts_nothing; /* the operand is NULL */
 	bool follows_bounds;  /* a range of the column, text by its bytes, bounds the outcomes */
-	Datum *values;		  /* ascending; for LIKE the fixed prefix, then the pattern if it goes on */
+	Datum *values;		  /* ascending; for a pattern, the texts around its percent signs */
+	Datum pattern;		  /* 0 unless it takes more than finding those texts */
 	int value_count;
 	bool needs_nan; /* it accepts NaN, and so does every condition that must hold with it */
 } Condition;

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "fdw/condition.h"
+#include "fdw/text.h"
 
 void
 condition_initialize(Condition *condition, PlanState *scan)
@@ -87,57 +88,72 @@ compare_values(const void *a, const void *b, void *argument)
 }
 
 static void
-set_list(Condition *condition, Datum array)
+set_list(Condition *condition, Datum operand)
 {
+	ArrayType *array = DatumGetArrayTypeP(operand);
+	int size = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	ArrayIterator elements = array_create_iterator(array, 0, NULL);
 	Oid type = condition->value_type;
 	ValueOrder order = {.collation = condition->collation};
-	ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
-	List *values = NIL;
 	Datum value;
 	bool is_null;
 
+	condition->values = palloc(size * sizeof(Datum));
 	while (array_iterate(elements, &value, &is_null))
 	{
+		CHECK_FOR_INTERRUPTS();
 		if (!is_null)
-			values = lappend(values, DatumGetPointer(copy_value(value, type)));
+			condition->values[condition->value_count++] = copy_value(value, type);
 		else if (condition->outcomes == OUTCOME_UNEQUAL)
 			condition->accepts_nothing = true;
 	}
-	condition->values = palloc(list_length(values) * sizeof(Datum));
-	for (int i = 0; i < list_length(values); i++)
-		condition->values[condition->value_count++] = PointerGetDatum(list_nth(values, i));
 	fmgr_info(get_opfamily_proc(condition->family, type, type, BTORDER_PROC), &order.compare);
 	qsort_arg(condition->values, condition->value_count, sizeof(Datum), compare_values, &order);
 
 	/* NULL <> ALL ('{}') is true. */
-	condition->accepts_null = condition->outcomes == OUTCOME_UNEQUAL && values == NIL;
+	condition->accepts_null = condition->outcomes == OUTCOME_UNEQUAL && size == 0;
+}
+
+/* Takes the text up to the next wildcard, or up to an escape that ends the pattern. */
+static Datum
+take_literal(const char **pattern)
+{
+	StringInfoData literal;
+	const char *next = *pattern;
+
+	initStringInfo(&literal);
+	for (; *next != '\0' && *next != '%' && *next != '_' && strcmp(next, "\\") != 0; next++)
+	{
+		next += *next == '\\';
+		appendStringInfoChar(&literal, *next);
+	}
+	*pattern = next;
+	return PointerGetDatum(cstring_to_text_with_len(literal.data, literal.len));
 }
 
 static void
 set_pattern(Condition *condition, Datum pattern)
 {
-	char *prefix = TextDatumGetCString(pattern);
-	const char *rest = prefix + strlen(prefix);
-	int length = 0;
+	const char *rest = TextDatumGetCString(pattern);
+	int most_literals = 2;
 
+	for (const char *next = rest; *next != '\0'; next++)
+		most_literals += *next == '%';
+	condition->values = palloc(most_literals * sizeof(Datum));
+	condition->pattern = 0;
 	if (condition->kind == CONDITION_STARTS_WITH)
-		length = (int) (rest - prefix);
-	else
 	{
-		for (rest = prefix; *rest != '\0' && *rest != '%' && *rest != '_'; rest++)
-		{
-			if (*rest == '\\' && *++rest == '\0')
-				break;
-			prefix[length++] = *rest;
-		}
+		condition->values[condition->value_count++] = copy_value(pattern, TEXTOID);
+		condition->values[condition->value_count++] = CStringGetTextDatum("");
+		return;
 	}
+	do
+		condition->values[condition->value_count++] = take_literal(&rest);
+	while (*rest++ == '%');
 
-	bool is_prefix_only = condition->kind == CONDITION_STARTS_WITH || strcmp(rest, "%") == 0;
-
-	condition->values = palloc(2 * sizeof(Datum));
-	condition->values[0] = PointerGetDatum(cstring_to_text_with_len(prefix, length));
-	condition->values[1] = copy_value(pattern, TEXTOID);
-	condition->value_count = is_prefix_only ? 1 : 2;
+	/* In other encodings, the bytes of a literal can turn up in the middle of characters. */
+	if (rest[-1] != '\0' || !text_needs_no_conversion())
+		condition->pattern = copy_value(pattern, TEXTOID);
 }
 
 static bool

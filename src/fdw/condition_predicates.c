@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "base/decimal.h"
 #include "fdw/table_scan.h"
 
 /* The context of a predicate's callbacks. */
@@ -85,35 +86,53 @@ compare_stored(const ColumnTest *test, int64 integer, int position)
 	Condition *condition = test->condition;
 	Oid type = stored->type.oid;
 	Datum value;
+	bool is_valid = stored_integer_to_datum(stored, integer, &value) &&
+					cast_exactly(type, condition->type, &value);
 
-	if (stored_integer_to_datum(stored, integer, &value))
-		cast_exactly(type, condition->type, &value);
-	else if (type == DATEOID)
+	if (!is_valid && type == DATEOID)
 		value = DateADTGetDatum(integer < 0 ? DATEVAL_NOBEGIN : DATEVAL_NOEND);
-	else if (type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+	else if (!is_valid && (type == TIMESTAMPOID || type == TIMESTAMPTZOID))
 		value = TimestampGetDatum(integer < 0 ? DT_NOBEGIN : DT_NOEND);
-	else
+	else if (!is_valid)
 		return integer < 0 ? -1 : 1;
 	return DatumGetInt32(FunctionCall2(&condition->compare, value, condition->values[position]));
 }
 
 #define INT64_END ((int128) PG_INT64_MAX + 1)
 
-/*
- * The first stored integer whose order against one of the condition's values is at least so much.
- * Asking the operator's own comparison settles every pair of types, scales and units alike.
- */
+/* A value as the whole number that the stored type would make of it, if it is a finite one. */
+static bool
+value_as_integer(const StoredType *stored, Oid type, Datum value, int64 *integer)
+{
+	if (type == NUMERICOID && stored->type.oid == NUMERICOID)
+		return decimal_at_scale(value, stored->scale, integer);
+	if (type != stored->type.oid && !(type_is_integer(type) && type_is_integer(stored->type.oid)))
+		return false;
+	*integer = integer_from_datum(type, value);
+	return *integer >= stored->min && *integer <= stored->max;
+}
+
+/* The first stored integer whose order against one of the condition's values is at least 0 or 1. */
 static int128
 first_stored(const ColumnTest *test, int position, int order)
 {
-	const Condition *condition = test->condition;
+	const StoredType *stored = &test->converter->stored;
 	int128 low = PG_INT64_MIN;
 	int128 high = INT64_END;
+	int64 integer;
 
-	if (type_is_integer(test->converter->stored.type.oid) && type_is_integer(condition->value_type))
-		return (int128) integer_from_datum(condition->value_type, condition->values[position]) +
-			   order;
+	if (stored->divisor == 1 && value_as_integer(stored, test->condition->value_type,
+												 test->condition->values[position], &integer))
+	{
+		int128 scaled = (int128) integer + order - stored->offset;
 
+		/* The last years that a timestamp can hold come after the integer that stands for infinity.
+		 */
+		if (scaled < PG_INT64_MAX)
+			return scaled / stored->multiplier + (scaled % stored->multiplier > 0);
+	}
+
+	/* Asking the operator's own comparison settles every other pair of types, scales and units. */
 	MemoryContext outer = MemoryContextSwitchTo(test->scan->scratch_context);
 
 	while (low < high)

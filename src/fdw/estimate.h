@@ -12,7 +12,8 @@ typedef struct TableEstimate
 	LakeEstimate lake;
 	const Converter **converters; /* for each column; NULL unless the footer describes it */
 	int *leaves;
-	HeapTuple *statistics; /* made on first use */
+	HeapTuple *statistics; /* for each column that was examined, unless pg_statistic is to serve */
+	Bitmapset *examined_columns;
 	double row_groups;
 	double read_fraction; /* of the rows, after skipping by those conditions */
 } TableEstimate;
@@ -22,6 +23,9 @@ extern TableEstimate *table_estimate_create(Relation table, const Bitmapset *col
 
 /* What a row group's statistics say of a column that has a converter. */
 extern LakeRange table_estimate_range(const TableEstimate *estimate, int column, int row_group);
+
+/* Would ANALYZE read only some of the row groups? */
+extern bool analyze_skips_row_groups(const LakeEstimate *estimate);
 
 /* Installs the hook that stands in for missing pg_statistic rows. */
 extern void statistics_init(void);

@@ -260,13 +260,12 @@ shut_down(ForeignScanState *node)
 {
 	TableScanNode *state = node->fdw_state;
 
-	if (state->is_shared)
-	{
-		table_scan_stop(state->scan);
-		lake_scan_detach(state->scan->lake);
-	}
-	else
-		table_scan_count(state->scan);
+	table_scan_count(state->scan);
+	if (!state->is_shared)
+		return;
+	table_scan_stop(state->scan);
+	lake_scan_detach(state->scan->lake);
+	state->is_shared = false;
 }
 
 static void
@@ -302,7 +301,6 @@ initialize_shared(ForeignScanState *node, ParallelContext *context, void *shared
 {
 	TableScanNode *state = node->fdw_state;
 
-	table_scan_restart(state->scan);
 	lake_shared_initialize(state->table, shared);
 	attach_shared(state, shared);
 }

@@ -1,10 +1,13 @@
 /* What EXPLAIN shows of a Parquet scan. */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "base/scan_reads.h"
 #include "fdw/callbacks.h"
 
 typedef struct CounterKey
@@ -58,6 +61,18 @@ explain_columns(Relation table, const Restrictions *restrictions, ExplainState *
 	explain_list("Columns Read", names, es);
 }
 
+/* A wrapper is not told of the nodes above, which name the executor's parameters; these get
+ * numbers. */
+static Node *
+number_parameters(Node *node, void *context)
+{
+	Node *copy = expression_tree_mutator(node, number_parameters, context);
+
+	if (copy != NULL && IsA(copy, Param))
+		((Param *) copy)->paramkind = PARAM_EXTERN;
+	return copy;
+}
+
 static void
 explain_conditions(ForeignScanState *node, const Restrictions *restrictions, ExplainState *es)
 {
@@ -71,7 +86,8 @@ explain_conditions(ForeignScanState *node, const Restrictions *restrictions, Exp
 
 	forboth (clause, plan->fdw_recheck_quals, condition, restrictions->conditions)
 	{
-		char *text = deparse_expression(lfirst(clause), context, es->verbose, false);
+		char *text = deparse_expression(number_parameters(lfirst(clause), NULL), context,
+										es->verbose, false);
 
 		if (bms_is_subset(condition_columns(lfirst(condition), NULL), partition_columns))
 			on_partitions = lappend(on_partitions, text);
@@ -80,6 +96,23 @@ explain_conditions(ForeignScanState *node, const Restrictions *restrictions, Exp
 	}
 	explain_list("Pushed Filters", pushed, es);
 	explain_list("Partition Filters", on_partitions, es);
+}
+
+/* For a scan that read nothing, the method that it would have used. */
+static ReadMethod
+method_used(ScanFilters *filters)
+{
+	if (scan_filters_total(filters, COUNT_PREAD_STARTS) > 0)
+		return READ_METHOD_PREAD;
+	if (scan_filters_total(filters, COUNT_IO_URING_STARTS) > 0)
+		return READ_METHOD_IO_URING;
+
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "sieve explain", ALLOCSET_SMALL_SIZES);
+	ReadMethod method = read_queue_method(scan_read_queue_create(context, SCAN_READS_DATA));
+
+	MemoryContextDelete(context);
+	return method;
 }
 
 static void
@@ -92,10 +125,7 @@ explain_counters(ScanFilters *filters, ExplainState *es)
 		if (total != 0 || counter_keys[i].is_always_shown || es->format != EXPLAIN_FORMAT_TEXT)
 			ExplainPropertyInteger(counter_keys[i].key, NULL, total, es);
 	}
-	if (scan_filters_total(filters, COUNT_PREAD_STARTS) > 0)
-		ExplainPropertyText("I/O Method", read_method_name(READ_METHOD_PREAD), es);
-	else if (scan_filters_total(filters, COUNT_IO_URING_STARTS) > 0)
-		ExplainPropertyText("I/O Method", read_method_name(READ_METHOD_IO_URING), es);
+	ExplainPropertyText("I/O Method", read_method_name(method_used(filters)), es);
 }
 
 void

@@ -103,8 +103,8 @@ describe_key(const FileScan *file, KeyColumn *key, int leaf)
 
 	if (!key->converter->keeps_values)
 		return described;
-	if (key_codec_is_integer(key->codec) && parquet_column_is_integer(&stored->column) &&
-		!may_meet_infinity(file, key, leaf))
+	if (key_codec_is_integer(key->codec) && encoding != KEY_UINT32 &&
+		parquet_column_is_integer(&stored->column) && !may_meet_infinity(file, key, leaf))
 		return (ParquetKey){leaf, PARQUET_KEY_INTEGER, stored->multiplier, stored->divisor,
 							stored->offset};
 	if ((encoding == KEY_VARLENA &&
@@ -119,8 +119,8 @@ allow_skipping(ParquetPredicate *predicate, const KeyColumn *key)
 {
 	Datum *values;
 
-	if (key->filter->key_count > 1 || !key->filter->may_skip || !key->converter->keeps_values ||
-		predicate->keys[0].kind == PARQUET_KEY_INTEGER)
+	if (!filter_can_skip(key->filter, key->converter->declared.oid) ||
+		!key->converter->keeps_values || predicate->keys[0].kind == PARQUET_KEY_INTEGER)
 		return;
 
 	int count = key_set_values(key->filter->set, key->codec, PARQUET_MAX_CANDIDATES, &values);

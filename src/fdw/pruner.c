@@ -39,6 +39,16 @@ restrictions_create(Relation table, const Bitmapset *columns, List *conditions)
 }
 
 bool
+filter_can_skip(const ScanFilter *filter, Oid column_type)
+{
+	const KeyCodec *codec = &filter->codecs[0];
+
+	if (filter->key_count > 1 || !filter->may_skip || !codec->has_order)
+		return false;
+	return type_is_text(column_type) ? codec->encoding == KEY_VARLENA : codec->type == column_type;
+}
+
+bool
 filter_may_match(const ScanFilter *filter, const LakeRange *range)
 {
 	const KeyCodec *codec = &filter->codecs[0];
@@ -48,7 +58,7 @@ filter_may_match(const ScanFilter *filter, const LakeRange *range)
 	if (range->is_constant)
 		return !range->may_be_null &&
 			   filter_contains(key_set_filter(filter->set), key_encode(codec, range->min));
-	if (!filter->may_skip)
+	if (!filter_can_skip(filter, range->type))
 		return true;
 	if (range->may_be_nan &&
 		(!type_is_float(range->type) ||
@@ -58,8 +68,6 @@ filter_may_match(const ScanFilter *filter, const LakeRange *range)
 		return true;
 	if (!range->may_have_values)
 		return false;
-	if (type_is_text(range->type) && codec->encoding != KEY_VARLENA)
-		return true;
 
 	/* Files order text by its bytes. */
 	KeyCodec ordered = *codec;
@@ -175,7 +183,7 @@ list_values(void *argument, int column, Oid type, int32 typmod, int limit, Datum
 		const ScanFilter *filter = lfirst(cell);
 		Datum *keys;
 
-		if (!filter_is_on(filter, number) || !filter->may_skip)
+		if (!filter_is_on(filter, number) || !filter_can_skip(filter, declared.oid))
 			continue;
 
 		int key_count = key_set_values(filter->set, &filter->codecs[0], limit, &keys);

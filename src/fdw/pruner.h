@@ -30,6 +30,12 @@ extern LakePruner restrictions_pruner(Restrictions *restrictions);
 /* Would reading the file backwards tighten the bound of ORDER BY ... LIMIT sooner? */
 extern bool restrictions_favour_last_rows(void *restrictions, const LakeFile *file);
 
+/*
+ * Is the filter's equality that of the column's stored values, so that it may be asked about ranges
+ * and for its values? Not so under a collation that ignores case, or for an integer joined as an
+ * oid.
+ */
+extern bool filter_can_skip(const ScanFilter *filter, Oid column_type);
 /* May a key of a one-column filter lie in the range, which is of the column's type? */
 extern bool filter_may_match(const ScanFilter *filter, const LakeRange *range);
 

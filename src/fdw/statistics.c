@@ -1,4 +1,5 @@
-/* Makes up pg_statistic rows from footers, for columns that ANALYZE has not seen. */
+/* Makes up pg_statistic rows from footers, for columns that ANALYZE has not seen or cannot judge.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -21,6 +22,8 @@
 
 /* So many evenly spread row groups stand for all. */
 #define SAMPLED_ROW_GROUPS 64
+/* With more values than its statistics can list, a column loses little by having no such list. */
+#define MANY_VALUES 100
 /* As in ANALYZE, more distinct values than this share of the rows are taken to grow with them. */
 #define GROWING_SHARE 0.1
 
@@ -29,11 +32,12 @@ typedef struct ColumnSummary
 	double rows;
 	double nulls;
 	double group_values; /* distinct values, summed over row groups */
-	double groups;
-	double ordered_groups; /* those that start where the one before ended, or later */
+	int groups;
+	int ordered_groups; /* those that start where the one before ended, or later */
 	bool has_bounds;
 	Datum min;
 	Datum max;
+	Datum steps[SAMPLED_ROW_GROUPS + 1]; /* where each of those starts */
 } ColumnSummary;
 
 static get_relation_stats_hook_type next_stats_hook;
@@ -86,7 +90,12 @@ widen_bounds(ColumnSummary *summary, const LakeRange *range)
 	if (!range->has_min || !range->has_max)
 		return;
 	if (!summary->has_bounds || !bound_is_below(range->type, range->min, summary->max))
-		summary->ordered_groups++;
+	{
+		/* A value that spans two row groups was counted in both. */
+		summary->group_values -=
+			summary->has_bounds && !bound_is_below(range->type, summary->max, range->min) ? 1 : 0;
+		summary->steps[summary->ordered_groups++] = range->min;
+	}
 	if (!summary->has_bounds || bound_is_below(range->type, range->min, summary->min))
 		summary->min = range->min;
 	if (!summary->has_bounds || bound_is_below(range->type, summary->max, range->max))
@@ -152,6 +161,12 @@ bounds_span(const Converter *converter, const ColumnSummary *summary)
 		   (double) integer_from_datum(type, summary->min) + 1;
 }
 
+static bool
+follows_file_order(const ColumnSummary *summary)
+{
+	return summary->groups > 1 && summary->ordered_groups > 0.8 * summary->groups;
+}
+
 /* In the form of pg_statistic.stadistinct. */
 static double
 distinct_values(const TableEstimate *estimate, int position, const ColumnSummary *summary)
@@ -163,56 +178,72 @@ distinct_values(const TableEstimate *estimate, int position, const ColumnSummary
 
 	if (summary->groups == 0)
 		return 0;
-	if (summary->groups > 1 && summary->ordered_groups > 0.8 * summary->groups)
+	if (follows_file_order(summary))
 		distinct = summary->group_values * growth;
 	else
-		distinct = population_size(summary->group_values / summary->groups,
+		distinct = population_size(Max(summary->group_values / summary->groups, 1),
 								   values / summary->groups, values * growth);
 	distinct = Max(Min(distinct, bounds_span(estimate->converters[position], summary)), 1);
 	return distinct > GROWING_SHARE * file_rows ? -Min(distinct / file_rows, 1) : rint(distinct);
 }
 
 static void
-set_histogram(Datum *values, bool *nulls, Oid type, const ColumnSummary *summary)
+set_histogram(Datum *values, bool *nulls, Oid type, ColumnSummary *summary)
 {
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_LT_OPR);
-	Datum bounds[] = {summary->min, summary->max};
+	int buckets = follows_file_order(summary) ? summary->ordered_groups : 1;
 
+	summary->steps[0] = summary->min;
+	summary->steps[buckets] = summary->max;
 	values[Anum_pg_statistic_stakind1 - 1] = Int16GetDatum(STATISTIC_KIND_HISTOGRAM);
 	values[Anum_pg_statistic_staop1 - 1] = ObjectIdGetDatum(entry->lt_opr);
 	values[Anum_pg_statistic_stavalues1 - 1] = PointerGetDatum(construct_array(
-		bounds, lengthof(bounds), type, entry->typlen, entry->typbyval, entry->typalign));
+		summary->steps, buckets + 1, type, entry->typlen, entry->typbyval, entry->typalign));
 	nulls[Anum_pg_statistic_stavalues1 - 1] = false;
 }
 
+/* One file's bounds are not a table's, and the bounds of strings need not be values. */
+static bool
+has_histogram(const TableEstimate *estimate, Oid type, const ColumnSummary *summary)
+{
+	return summary->has_bounds && estimate->lake.files <= 1 && !type_is_text(type) &&
+		   type != BYTEAOID;
+}
+
+/* ANALYZE reads some of the row groups, and so sees only islands of a column that the file is
+ * sorted by. */
+static bool
+knows_better_than_sample(const TableEstimate *estimate, Oid type, const ColumnSummary *summary)
+{
+	return has_histogram(estimate, type, summary) && follows_file_order(summary) &&
+		   summary->group_values > MANY_VALUES && analyze_skips_row_groups(&estimate->lake);
+}
+
 static HeapTuple
-make_statistics(const TableEstimate *estimate, int position)
+make_statistics(const TableEstimate *estimate, int position, bool is_analyzed)
 {
 	Oid type = estimate->restrictions.columns[position].type;
+	double distinct = estimate->lake.distinct_values[position];
 	Datum values[Natts_pg_statistic] = {0};
 	bool nulls[Natts_pg_statistic] = {0};
-	double distinct = 0;
+	ColumnSummary summary = {0};
+
+	if (estimate->converters[position] != NULL)
+		summary = summarize_column(estimate, position);
+	if (is_analyzed ? !knows_better_than_sample(estimate, type, &summary) :
+					  summary.rows == 0 && distinct == 0)
+		return NULL;
 
 	for (int i = Anum_pg_statistic_stanumbers1 - 1; i < Natts_pg_statistic; i++)
 		nulls[i] = true;
-	if (estimate->lake.is_partition_column[position])
-		distinct = estimate->lake.distinct_values[position];
-	else if (estimate->converters[position] != NULL && estimate->lake.footer->row_count > 0)
+	if (summary.rows > 0)
 	{
-		ColumnSummary summary = summarize_column(estimate, position);
-
-		if (summary.rows == 0)
-			return NULL;
 		distinct = distinct_values(estimate, position, &summary);
 		values[Anum_pg_statistic_stanullfrac - 1] =
 			Float4GetDatum((float) (summary.nulls / summary.rows));
-		/* One file's bounds are not a table's, and the bounds of strings need not be values. */
-		if (summary.has_bounds && estimate->lake.files <= 1 && !type_is_text(type) &&
-			type != BYTEAOID)
-			set_histogram(values, nulls, type, &summary);
 	}
-	else
-		return NULL;
+	if (has_histogram(estimate, type, &summary))
+		set_histogram(values, nulls, type, &summary);
 	values[Anum_pg_statistic_stadistinct - 1] = Float4GetDatum((float) distinct);
 
 	Relation catalog = table_open(StatisticRelationId, AccessShareLock);
@@ -250,24 +281,28 @@ footer_statistics(PlannerInfo *root, RangeTblEntry *entry, AttrNumber column,
 	TableEstimate *estimate = find_estimate(root, entry);
 	int position = estimate != NULL && column > 0 ? estimate->restrictions.positions[column] : -1;
 
-	if (position < 0 || SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
-											  Int16GetDatum(column), BoolGetDatum(false)))
+	if (position < 0)
 		return false;
-	if (estimate->statistics[position] == NULL)
+	if (!bms_is_member(position, estimate->examined_columns))
 	{
 		/* The genetic optimizer plans each join in a context that it then frees. */
 		MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(estimate));
+		bool is_analyzed = SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(entry->relid),
+												 Int16GetDatum(column), BoolGetDatum(false));
 
-		estimate->statistics[position] = make_statistics(estimate, position);
+		estimate->statistics[position] = make_statistics(estimate, position, is_analyzed);
+		estimate->examined_columns = bms_add_member(estimate->examined_columns, position);
 		MemoryContextSwitchTo(outer);
 	}
+	if (estimate->statistics[position] == NULL)
+		return false;
 	variable->statsTuple = estimate->statistics[position];
 	variable->freefunc = keep_tuple;
 	variable->acl_ok =
 		entry->securityQuals == NIL &&
 		(pg_class_aclcheck(entry->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
 		 pg_attribute_aclcheck(entry->relid, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
-	return variable->statsTuple != NULL;
+	return true;
 }
 
 void

@@ -128,7 +128,10 @@ FLAT_KINDS = [
     integer(pa.uint64(), "numeric"),
     floating(pa.float32(), "real", "f"),
     floating(pa.float64(), "double precision", "d"),
-    *(decimal(*size) for size in [(4, 1), (9, 3), (12, 2), (18, 0), (25, 5), (38, 10), (50, 7)]),
+    *(
+        decimal(*size)
+        for size in [(4, 1), (9, 0), (9, 3), (12, 2), (18, 0), (25, 5), (38, 10), (50, 7)]
+    ),
     *(timestamp(unit, zone) for unit in ["ms", "us", "ns"] for zone in [None, "UTC"]),
     Kind(pa.bool_(), "boolean", lambda random: random.random() < 0.3),
     Kind(pa.string(), "text", word),

@@ -74,4 +74,11 @@ class BytesRead(ClusterTest):
         self.db.run("ANALYZE VERBOSE counted")
         sampled = int("\n".join(notices).split(" row groups and ")[1].split()[0])
         self.assertLess(sampled, 0.3 * path.stat().st_size)
-        self.assertEqual(self.db.value("SELECT reltuples FROM pg_class WHERE relname = 'counted'"), ROWS)
+        self.assertEqual(
+            self.db.value("SELECT reltuples FROM pg_class WHERE relname = 'counted'"), ROWS
+        )
+        for start in range(0, ROWS, 70_000):
+            query = f"SELECT FROM counted WHERE key >= {start} AND key < {start + 20_000}"
+            self.assertAlmostEqual(
+                self.db.nodes(query, "COSTS")[0]["Plan Rows"], 20_000, delta=5000
+            )

@@ -23,6 +23,7 @@ RELATIVES = {
     "bigint": ["numeric", "double precision"],
     "numeric(9,3)": ["numeric(12,5)", "numeric(9,1)", "integer", "numeric"],
     "numeric(12,2)": ["numeric(30,12)", "bigint"],
+    "numeric(9,0)": ["integer", "numeric(10,1)"],
     "numeric(18,0)": ["bigint"],
     "real": ["double precision"],
     "double precision": ["real"],
@@ -73,8 +74,9 @@ class Queries:
                 if relative != "text" or column.kind.sql == "text":
                     forms.append(f"{name} {operator} {literal(self.random, column, relative)}")
         if column.kind.sql == "text":
-            ending = self.random.choice(["%", "%", "_%", "%1", ""])
-            forms += [f"{name} LIKE left({value}, 2) || '{ending}'"] * 2
+            ending = self.random.choice(["%", "%", "_%", "%1", "%1%1", "%%", r"\%%", ""])
+            forms.append(f"{name} LIKE left({value}, 2) || '{ending}'")
+            forms.append(f"{name} LIKE '%' || right({value}, 2) || '{ending}'")
         if self.types[name] == "boolean":
             forms += [name, f"NOT {name}", f"{name} IS NOT TRUE", f"{name} IS FALSE"]
         return self.random.choice(forms)
