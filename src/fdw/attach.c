@@ -138,21 +138,47 @@ starts_as_parquet(const char *path)
 	return matches;
 }
 
-/* A directory's name, or a Parquet file's less its extension. NULL for any other entry. */
-static char *
-entry_table_name(const char *path, const char *name)
+static bool
+has_suffix(const char *name, const char *suffix)
 {
-	const char *extension = strrchr(name, '.');
+	return strlen(name) >= strlen(suffix) &&
+		   pg_strcasecmp(name + strlen(name) - strlen(suffix), suffix) == 0;
+}
+
+static mode_t
+file_mode(const char *path)
+{
 	struct stat status;
 
 	if (stat(path, &status) != 0)
 		ereport(ERROR, (errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path)));
-	if (S_ISDIR(status.st_mode))
-		return pstrdup(name);
-	if (!S_ISREG(status.st_mode) ||
-		((extension == NULL || pg_strcasecmp(extension, ".parquet") != 0) &&
-		 !starts_as_parquet(path)))
-		return NULL;
+	return status.st_mode;
+}
+
+/* Is it a Parquet file, or a directory with one or with Iceberg metadata somewhere beneath? */
+static bool
+holds_table(const char *path)
+{
+	mode_t mode = file_mode(path);
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
+	if (!S_ISDIR(mode))
+		return S_ISREG(mode) && (has_suffix(path, ".parquet") || starts_as_parquet(path));
+	foreach (cell, list_entries(path))
+		if (has_suffix(lfirst(cell), ".metadata.json") ||
+			holds_table(psprintf("%s/%s", path, (char *) lfirst(cell))))
+			return true;
+	return false;
+}
+
+/* A directory's name, or a file's less its extension. */
+static char *
+entry_table_name(const char *path, const char *name)
+{
+	const char *extension = S_ISDIR(file_mode(path)) ? NULL : strrchr(name, '.');
+
 	return pnstrdup(name, extension != NULL ? (size_t) (extension - name) : strlen(name));
 }
 
@@ -183,13 +209,13 @@ import_directory(ImportForeignSchemaStmt *statement, Oid server)
 	{
 		const char *entry = lfirst(cell);
 		char *path = psprintf("%s/%s", directory, entry);
-		char *name = entry_table_name(path, entry);
 
-		CHECK_FOR_INTERRUPTS();
-		if (name == NULL)
+		if (!holds_table(path))
 			continue;
 		pg_verifymbstr(entry, (int) strlen(entry), false);
-		name = lake_infer_name(name, taken);
+
+		char *name = lake_infer_name(entry_table_name(path, entry), taken);
+
 		taken = lappend(taken, name);
 		if (!IsImportableForeignTable(name, statement))
 			continue;

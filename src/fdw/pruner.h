@@ -28,7 +28,7 @@ extern Restrictions restrictions_create(Relation table, const Bitmapset *columns
 extern LakePruner restrictions_pruner(Restrictions *restrictions);
 
 /* Would reading the file backwards tighten the bound of ORDER BY ... LIMIT sooner? */
-extern bool restrictions_favour_last_rows(void *restrictions, const LakeFile *file);
+extern bool restrictions_favour_last_rows(void *argument, const LakeFile *file);
 
 /*
  * Is the filter's equality that of the column's stored values, so that it may be asked about ranges

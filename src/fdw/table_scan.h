@@ -92,16 +92,17 @@ typedef struct TableScan
 	Restrictions restrictions;
 	Condition bound;
 	ScanColumn *columns; /* as many as restrictions.column_count, in the same order */
-	int filename_column;
-	int64 *counters; /* SCAN_COUNTERS of them */
+	int64 *counters;	 /* SCAN_COUNTERS of them */
 	RowChooser choose_rows;
 	void *chooser_argument;
 
 	LakePruner pruner;
 	LakeScan *lake;
-	bool may_have_deletes;
 	List *files; /* FileScans */
+	int filename_column;
+	bool may_have_deletes;
 	bool is_finished;
+	bool is_repeated; /* so the reader's buffers are worth keeping at the end */
 
 	/* These exist from the first batch until the scan ends or stops. */
 	MemoryContext reading_context;
@@ -111,7 +112,6 @@ typedef struct TableScan
 	ParquetCounters reader_counters;
 	uint64 bytes_counted;
 	uint64 reader_serial;
-	bool is_repeated; /* so the reader's buffers are worth keeping at the end */
 
 	FileScan *file; /* that of the current batch */
 	ParquetBatch batch;
@@ -139,7 +139,7 @@ extern void table_scan_restart(TableScan *scan);
 extern void table_scan_count(TableScan *scan);
 __attribute__((noreturn)) extern void table_scan_raise(TableScan *scan, const Fault *fault);
 /* An ErrorContextCallback that names the file, row group and column. */
-extern void table_scan_error_context(void *scan);
+extern void table_scan_error_context(void *argument);
 
 /* file_scan.c */
 extern FileScan *file_scan_hold(TableScan *scan, const LakeFile *file);

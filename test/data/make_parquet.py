@@ -117,7 +117,8 @@ def write_directories() -> None:
     write("lake/drift/year=2023/part.parquet", small)
     large = {"Price": pa.array([Decimal("100.25")]), "ID": [2**40], "note": [7], "tags": [["new"]]}
     write("lake/drift/year=2024/part.parquet", large)
-    (FOLDER / "lake/notes.txt").write_text("Not a table.\n")
+    (FOLDER / "lake/notes").mkdir(exist_ok=True)
+    (FOLDER / "lake/notes/read_me.txt").write_text("Not a table.\n")
     write("conflict/a.parquet", {"id": [1]})
     write("conflict/b.parquet", {"id": ["two"]})
 
