@@ -74,6 +74,9 @@ scan_report_size(const Consumer *consumer)
 	return offsetof(ScanReport, probes) + consumer->probe_count * sizeof(ProbeReport);
 }
 
+extern void probe_start_trials(Probe *probe);
+extern void sort_by_reward(ScanFilter **filters, int count);
+
 extern ScanReport *consumer_own_report(Consumer *consumer);
 
 /* Tests the row in the context against the probes that take whole rows. Resets the context. */

@@ -4,35 +4,14 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "base/settings.h"
 #include "exec/partitions.h"
-#include "exec/stats.h"
 #include "exec/top.h"
 #include "value/filter_value.h"
-
-#define TRIAL_ROWS ((int64) 4096)
-#define SHORTEST_REST (8 * TRIAL_ROWS)
-#define LONGEST_REST (128 * TRIAL_ROWS)
-
-/* Costs count probes of an integer column. This is about what a row costs in the join. */
-#define COST_OF_JOINING 12.0
-#define COST_OF_HASHING 2.0
-#define COST_OF_EXPRESSION 2.0
 
 List *
 scan_filters_spec(List *fdw_private)
 {
 	return fdw_private != NIL && is_packed_scan_spec(llast(fdw_private)) ? llast(fdw_private) : NIL;
-}
-
-static double
-probe_cost(const Probe *probe)
-{
-	double cost = 0;
-
-	for (int i = 0; i < probe->row.count; i++)
-		cost += key_codec_is_integer(&probe->row.codecs[i]) ? 1 : COST_OF_HASHING;
-	return cost + (probe->spec->by_row ? COST_OF_EXPRESSION : 0);
 }
 
 static void
@@ -47,8 +26,7 @@ init_probe(Consumer *consumer, Probe *probe, const ProbeSpec *spec)
 	else
 		probe->value = ExecInitExpr(spec->value, state);
 	row_keys_init(&probe->row, spec->keys, spec->by_row ? state : NULL);
-	probe->cost = probe_cost(probe);
-	probe->next_rest = SHORTEST_REST;
+	probe_start_trials(probe);
 
 	probe->filter.id = spec->filter_id;
 	probe->filter.key_count = probe->row.count;
@@ -172,28 +150,6 @@ activate_probe(Probe *probe, const KeySet *set)
 		probe->report.units_skipped++;
 }
 
-static double
-reward(const ScanFilter *filter)
-{
-	const Probe *probe = (const Probe *) filter;
-
-	return (1 - probe->pass_rate) / probe->cost;
-}
-
-static void
-sort_by_reward(ScanFilter **filters, int count)
-{
-	for (int i = 1; i < count; i++)
-	{
-		ScanFilter *moving = filters[i];
-		int place = i;
-
-		for (; place > 0 && reward(filters[place - 1]) < reward(moving); place--)
-			filters[place] = filters[place - 1];
-		filters[place] = moving;
-	}
-}
-
 /* The value is copied, since the next row may displace it. */
 static bool
 refresh_bound(Consumer *consumer)
@@ -244,58 +200,6 @@ scan_filters_refresh(ScanFilters *filters)
 }
 
 bool
-scan_filter_wanted(ScanFilter *filter, int64 rows)
-{
-	Probe *probe = (Probe *) filter;
-
-	if (probe->rest_left <= 0)
-		return true;
-	probe->rest_left -= rows;
-	probe->report.rows_untested += rows;
-	return false;
-}
-
-static void
-judge_trial(Probe *probe)
-{
-	probe->pass_rate = (double) probe->trial_passed / (double) probe->trial_rows;
-	probe->trial_rows = probe->trial_passed = 0;
-	probe->consumer->order_is_stale = probe->consumer->probe_count > 1;
-
-	if (sieve_force || probe->spec->pinned || reward(&probe->filter) * COST_OF_JOINING >= 1)
-		probe->next_rest = SHORTEST_REST;
-	else
-	{
-		probe->rest_left = probe->next_rest;
-		probe->next_rest = Min(2 * probe->next_rest, LONGEST_REST);
-	}
-}
-
-void
-scan_filter_tested(ScanFilter *filter, int64 rows, int64 passed)
-{
-	Probe *probe = (Probe *) filter;
-
-	probe->report.rows_tested += rows;
-	probe->report.rows_removed += rows - passed;
-	probe->consumer->filters.counters[COUNT_ROWS_REMOVED] += rows - passed;
-	probe->trial_rows += rows;
-	probe->trial_passed += passed;
-	if (probe->trial_rows >= TRIAL_ROWS)
-		judge_trial(probe);
-}
-
-void
-scan_filter_skipped(ScanFilter *filter, int64 rows)
-{
-	Probe *probe = (Probe *) filter;
-
-	probe->report.units_skipped++;
-	probe->report.rows_removed += rows;
-	probe->consumer->filters.counters[COUNT_ROWS_REMOVED] += rows;
-}
-
-bool
 consumer_passes_row(Consumer *consumer, ExprContext *context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
@@ -317,29 +221,6 @@ consumer_passes_row(Consumer *consumer, ExprContext *context)
 }
 
 void
-scan_filters_set_note(ScanFilters *filters, const void *note, Size size)
-{
-	Consumer *consumer = (Consumer *) filters;
-
-	if (!consumer->query->is_worker)
-		query_send(consumer->query, consumer->scan->ps.plan->plan_node_id, note, size);
-}
-
-const void *
-scan_filters_get_note(ScanFilters *filters, Size *size)
-{
-	Consumer *consumer = (Consumer *) filters;
-	List *notes = consumer->query->is_worker ?
-					  query_received(consumer->query, consumer->scan->ps.plan->plan_node_id) :
-					  NIL;
-
-	if (notes == NIL)
-		return NULL;
-	*size = ((Parcel *) linitial(notes))->size;
-	return ((Parcel *) linitial(notes))->bytes;
-}
-
-void
 scan_filters_rescan(ScanFilters *filters)
 {
 	Consumer *consumer = (Consumer *) filters;
@@ -354,58 +235,4 @@ scan_filters_rescan(ScanFilters *filters)
 	filters->ready_count = 0;
 	filters->rejects_all = false;
 	filters->bound = NULL;
-}
-
-ScanReport *
-consumer_own_report(Consumer *consumer)
-{
-	ScanReport *report = palloc(scan_report_size(consumer));
-
-	memcpy(report->counters, consumer->filters.counters, sizeof(report->counters));
-	for (int i = 0; i < consumer->probe_count; i++)
-	{
-		const Probe *probe = &consumer->probes[i];
-		const RuntimeFilter *source = probe->source;
-
-		report->probes[i] = probe->report;
-		if (consumer->scan->ps.instrument != NULL && probe->filter.set != NULL)
-			filter_summarize(&report->probes[i].summary,
-							 source != NULL ? source->set : probe->filter.set,
-							 probe->row.count == 1 ? probe->row.codecs : NULL,
-							 source != NULL ? source->merged_from : 1);
-	}
-	return report;
-}
-
-int64
-scan_filters_total(ScanFilters *filters, int counter)
-{
-	Consumer *consumer = (Consumer *) filters;
-	List *parcels = query_received(consumer->query, consumer->scan->ps.plan->plan_node_id);
-	int64 total = filters->counters[counter];
-	ListCell *cell;
-
-	if (!consumer->query->is_worker)
-		foreach (cell, parcels)
-			total += ((ScanReport *) ((Parcel *) lfirst(cell))->bytes)->counters[counter];
-	return total;
-}
-
-void
-scan_filters_end(ScanFilters *filters)
-{
-	Consumer *consumer = (Consumer *) filters;
-
-	if (!consumer->query->is_worker)
-	{
-		int64 totals[COUNT_SCAN_DEFINED];
-
-		for (int i = 0; i < COUNT_SCAN_DEFINED; i++)
-			totals[i] = scan_filters_total(filters, i);
-		stats_count_scan(totals);
-	}
-	else if (consumer->has_run)
-		query_send(consumer->query, consumer->scan->ps.plan->plan_node_id,
-				   consumer_own_report(consumer), scan_report_size(consumer));
-	query_release(consumer->query);
 }
