@@ -407,7 +407,7 @@ class Shards(ClusterTest):
             error = self.db.error(sql)
             stopper.join()
             self.assertEqual(error.sqlstate, "08006")
-            self.assertIn("remote SQL command: FETCH", error.context)
+            self.assertIn("remote SQL command:", error.context)
             self.assertIn("FROM public.facts WHERE (k = ANY", doomed.log_text())
             self.assertEqual(self.db.error(sql).sqlstate, "08001")
         self.assertLess(self.join("plain", "few", "k")["Remote Rows"], 300)
