@@ -44,7 +44,7 @@ SETTINGS: dict[str, tuple[float, list[Any]]] = {
     "work_mem": (0.25, ["64kB"]),
     "hash_mem_multiplier": (0.25, [1]),
     "timezone": (0.2, ["America/New_York"]),
-    "jit_above_cost": (0.002, [0]),
+    "jit_above_cost": (0.0005, [0]),
 }
 TIMED_OUT = "57014"
 DATA_ERROR = "22"
@@ -90,7 +90,7 @@ class Case:
 
 def random_case(generator: Generator, random: Random) -> Case:
     settings = {n: random.choice(v) for n, (odds, v) in SETTINGS.items() if random.random() < odds}
-    settings |= PARALLEL if random.random() < 0.1 else SERIAL
+    settings |= PARALLEL if random.random() < 0.08 else SERIAL
     mode = random.random()
     query = generator.query(random, parameter=mode < 0.08)
     if mode < 0.08:
