@@ -14,6 +14,9 @@
 #define HEAP_ROW_SAVING 0.5
 #define FOREIGN_SCAN_SAVING 0.4
 
+/* Less than all, so that the most selective join still comes first, in case a filter fails. */
+#define JOIN_SAVING 0.5
+
 static bool
 is_in_clause(const TargetEntry *entry, List *clause)
 {
@@ -57,12 +60,13 @@ filtered_join_cost(PlannerInfo *root, JoinPath *path, Var *key)
 	Path *outer = path->outerjoinpath;
 	Path *inner = path->innerjoinpath;
 	JoinType type = path->jointype;
+	Cost building =
+		IsA(path, HashPath) ? path->path.startup_cost - outer->startup_cost : inner->total_cost;
+	Cost joining = Max(path->path.total_cost - outer->total_cost - building, 0);
 
 	if (bms_is_member(key->varno, outer->parent->relids) &&
 		(type == JOIN_INNER || type == JOIN_SEMI || type == JOIN_LEFT || type == JOIN_ANTI))
-		return cost_when_filtered(root, outer, key) +
-			   (IsA(path, HashPath) ? path->path.startup_cost - outer->startup_cost :
-									  inner->total_cost);
+		return cost_when_filtered(root, outer, key) + building + (1 - JOIN_SAVING) * joining;
 	if (bms_is_member(key->varno, inner->parent->relids) && !IsA(path, NestPath) &&
 		(type == JOIN_INNER || type == JOIN_RIGHT))
 		return outer->total_cost + cost_when_filtered(root, inner, key);
