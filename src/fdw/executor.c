@@ -9,6 +9,7 @@
 #include "utils/rel.h"
 
 #include "fdw/callbacks.h"
+#include "fdw/partition_clauses.h"
 #include "fdw/row_loader.h"
 
 /* When fewer than one row in so many passes the filter, datums are made for those alone. */
@@ -95,6 +96,7 @@ begin_scan(ForeignScanState *node, int flags)
 									pushed_conditions(node), filters);
 	state->operand_context =
 		AllocSetContextCreate(CurrentMemoryContext, "sieve operands", ALLOCSET_SMALL_SIZES);
+	state->scan->restrictions.partition_clauses = partition_clauses_create(node);
 	take_over_filter(state, plan);
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
 

@@ -9,6 +9,7 @@
 
 #include "base/scan_reads.h"
 #include "fdw/callbacks.h"
+#include "fdw/partition_clauses.h"
 
 typedef struct CounterKey
 {
@@ -94,6 +95,10 @@ explain_conditions(ForeignScanState *node, const Restrictions *restrictions, Exp
 		else
 			pushed = lappend(pushed, text);
 	}
+	foreach (clause, plan->fdw_exprs)
+		if (bms_is_subset(partition_clause_columns(lfirst(clause)), partition_columns))
+			on_partitions = lappend(
+				on_partitions, deparse_expression(lfirst(clause), context, es->verbose, false));
 	explain_list("Pushed Filters", pushed, es);
 	explain_list("Partition Filters", on_partitions, es);
 }

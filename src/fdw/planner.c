@@ -13,14 +13,18 @@
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/rel.h"
+#include "utils/selfuncs.h"
 
 #include "fdw/callbacks.h"
 #include "fdw/estimate.h"
+#include "fdw/partition_clauses.h"
 
 /* In units of cpu_operator_cost. A value is decoded in a batch, for much less than a call. */
 #define VALUE_COST 0.5
 #define ROW_GROUP_COST 400
 #define FILE_COST 1000
+/* A little above the selectivity that PostgreSQL gives a range with nothing in it. */
+#define EMPTY_RANGE 1e-8
 /* With this many row groups or fewer, the leader is done before a worker could help. */
 #define SERIAL_ROW_GROUPS 2
 
@@ -43,7 +47,20 @@ has_constant_operands(const Condition *condition)
 	return condition->operand == NULL || IsA(condition->operand, Const);
 }
 
-/* The conditions whose operands the planner can foresee, evaluated. */
+/* NULL unless the clause is a condition whose operands the planner can foresee. */
+static Condition *
+foreseen_condition(PlannerInfo *root, RelOptInfo *relation, RestrictInfo *clause)
+{
+	if (!is_pushable(clause, relation))
+		return NULL;
+
+	Condition *condition =
+		condition_parse((Expr *) estimate_expression_value(root, (Node *) clause->clause));
+
+	return condition != NULL && has_constant_operands(condition) ? condition : NULL;
+}
+
+/* All of them, evaluated. */
 static List *
 foreseen_conditions(PlannerInfo *root, RelOptInfo *relation)
 {
@@ -52,15 +69,9 @@ foreseen_conditions(PlannerInfo *root, RelOptInfo *relation)
 
 	foreach (cell, relation->baserestrictinfo)
 	{
-		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+		Condition *condition = foreseen_condition(root, relation, lfirst(cell));
 
-		if (!is_pushable(clause, relation))
-			continue;
-
-		Condition *condition =
-			condition_parse((Expr *) estimate_expression_value(root, (Node *) clause->clause));
-
-		if (condition == NULL || !has_constant_operands(condition))
+		if (condition == NULL)
 			continue;
 		condition_initialize(condition, NULL);
 		conditions = lappend(conditions, condition);
@@ -87,6 +98,46 @@ used_columns(const RelOptInfo *relation, Relation table, List *expressions)
 	return columns;
 }
 
+/* Was the condition tried on the values of a partition column, as the files were sampled? */
+static bool
+is_sampled(const TableEstimate *estimate, const Condition *condition)
+{
+	int number;
+
+	return condition != NULL &&
+		   bms_get_singleton_member(condition_columns(condition, NULL), &number) &&
+		   estimate->lake.distinct_values[estimate->restrictions.positions[number]] > 0;
+}
+
+/* The fraction of files that survive comes from a sample, so it is trusted for partitions only. */
+static Selectivity
+selectivity_over_files(PlannerInfo *root, RelOptInfo *relation)
+{
+	const TableEstimate *estimate = relation->fdw_private;
+	Selectivity sampled = 1;
+	Selectivity independent = 1;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, relation->baserestrictinfo)
+	{
+		if (is_sampled(estimate, foreseen_condition(root, relation, lfirst(cell))))
+			sampled = estimate->read_fraction;
+		else
+		{
+			others = lappend(others, lfirst(cell));
+			independent *= clause_selectivity(root, lfirst(cell), 0, JOIN_INNER, NULL);
+		}
+	}
+
+	/* With no histogram each end of a range keeps half, which PostgreSQL takes for an empty range.
+	 */
+	Selectivity joint = clauselist_selectivity(root, others, 0, JOIN_INNER, NULL);
+
+	return sampled *
+		   (joint > independent * EMPTY_RANGE ? joint : independent * DEFAULT_RANGE_INEQ_SEL);
+}
+
 static void
 estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid table_id)
 {
@@ -102,11 +153,11 @@ estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid table_id)
 	relation->pages = (BlockNumber) Min(ceil(estimate->lake.bytes / BLCKSZ), MaxBlockNumber);
 
 	Selectivity selectivity =
-		clauselist_selectivity(root, relation->baserestrictinfo, 0, JOIN_INNER, NULL);
+		estimate->lake.files > 1 ?
+			selectivity_over_files(root, relation) :
+			Min(clauselist_selectivity(root, relation->baserestrictinfo, 0, JOIN_INNER, NULL),
+				estimate->read_fraction);
 
-	/* For several files the fraction comes from a sample, and may be far too low. */
-	if (estimate->lake.files <= 1)
-		selectivity = Min(selectivity, estimate->read_fraction);
 	relation->rows = clamp_row_est(relation->tuples * selectivity);
 }
 
@@ -210,6 +261,26 @@ column_list(const Bitmapset *columns)
 	return numbers;
 }
 
+static List *
+partition_clauses(RelOptInfo *relation, List *clauses)
+{
+	List *chosen = NIL;
+	ListCell *cell;
+
+	if (((const TableEstimate *) relation->fdw_private)->lake.files <= 1)
+		return NIL;
+	foreach (cell, clauses)
+	{
+		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+
+		if (bms_equal(clause->clause_relids, relation->relids) && !is_pushable(clause, relation) &&
+			restriction_is_securely_promotable(clause, relation) &&
+			is_partition_clause(clause->clause))
+			chosen = lappend(chosen, copyObject(clause->clause));
+	}
+	return chosen;
+}
+
 static ForeignScan *
 make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *path,
 		  List *target_list, List *clauses, Plan *outer_plan)
@@ -240,9 +311,9 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *pa
 		if (estimate->lake.is_partition_column[i])
 			partition_columns = lappend_int(partition_columns, estimate->restrictions.numbers[i]);
 
-	return make_foreignscan(target_list, others, relation->relid, NIL,
-							list_make3(outputs, filter_columns, partition_columns), NIL, pushed,
-							outer_plan);
+	return make_foreignscan(
+		target_list, others, relation->relid, partition_clauses(relation, clauses),
+		list_make3(outputs, filter_columns, partition_columns), NIL, pushed, outer_plan);
 }
 
 static bool

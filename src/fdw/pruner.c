@@ -4,6 +4,7 @@
 #include "utils/float.h"
 #include "utils/rel.h"
 
+#include "fdw/partition_clauses.h"
 #include "fdw/pruner.h"
 #include "fdw/stored.h"
 #include "fdw/text.h"
@@ -106,7 +107,15 @@ restricts(void *argument, int column)
 	ListCell *cell;
 
 	foreach (cell, restrictions->ready_filters)
-		if (filter_is_on(lfirst(cell), number))
+	{
+		const ScanFilter *filter = lfirst(cell);
+
+		for (int i = 0; i < filter->key_count; i++)
+			if (filter->columns[i] == number)
+				return true;
+	}
+	foreach (cell, restrictions->partition_clauses)
+		if (bms_is_member(number, ((PartitionClause *) lfirst(cell))->columns))
 			return true;
 	return bms_is_member(number, restrictions->condition_columns) ||
 		   (restrictions->bound != NULL && restrictions->bound->column == number);
@@ -137,6 +146,30 @@ declared_range(const LakeRange *range, const LakeColumn *column)
 	return declared;
 }
 
+/* A key of several columns is a hash, so it can be tested only where each has one value. */
+static bool
+keys_may_match(const ScanFilter *filter, const LakeRange *const *ranges)
+{
+	int64 combined = 0;
+
+	for (int i = 0; i < filter->key_count; i++)
+	{
+		const LakeRange *range = ranges[filter->columns[i]];
+
+		if (range != NULL && filter->key_count == 1)
+			return filter_may_match(filter, range);
+		if (range == NULL || !range->is_constant)
+			return true;
+		if (range->may_be_null)
+			return false;
+
+		int64 key = key_encode(&filter->codecs[i], range->min);
+
+		combined = i == 0 ? key : filter_combine_keys(combined, key);
+	}
+	return filter_contains(key_set_filter(filter->set), combined);
+}
+
 static bool
 may_match(void *argument, const LakeRange *const *ranges)
 {
@@ -152,15 +185,15 @@ may_match(void *argument, const LakeRange *const *ranges)
 			return false;
 	foreach (cell, restrictions->ready_filters)
 	{
-		ScanFilter *filter = lfirst(cell);
-		const LakeRange *range = by_number[filter->columns[0]];
-
-		if (filter->key_count == 1 && range != NULL && !filter_may_match(filter, range))
+		if (!keys_may_match(lfirst(cell), by_number))
 		{
-			scan_filter_skipped(filter, 0);
+			scan_filter_skipped(lfirst(cell), 0);
 			return false;
 		}
 	}
+	foreach (cell, restrictions->partition_clauses)
+		if (!partition_clause_may_match(lfirst(cell), by_number))
+			return false;
 	return restrictions->bound == NULL || condition_may_match(restrictions->bound, by_number);
 }
 

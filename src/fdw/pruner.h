@@ -16,6 +16,7 @@ typedef struct Restrictions
 
 	List *conditions;
 	Bitmapset *condition_columns;
+	List *partition_clauses;
 	ScanFilters *filters; /* NULL outside a query */
 	List *ready_filters;
 	Condition *bound; /* of ORDER BY ... LIMIT; it is tightened in place */

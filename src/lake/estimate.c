@@ -1,9 +1,9 @@
 /* Estimates a table's size for the planner, from a few directories and one footer. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/optional_work.h"
 #include "lake/directory.h"
 #include "lake/footer.h"
 #include "lake/hive.h"
@@ -156,43 +156,26 @@ read_footer(const char *path)
 	return footer;
 }
 
-/* As opposed to a cancel request, a timeout or a conflict with recovery. */
-static bool
-is_about_the_file(int code)
+static void
+read_largest_footer(void *argument)
 {
-	return ERRCODE_TO_CATEGORY(code) != ERRCODE_OPERATOR_INTERVENTION &&
-		   ERRCODE_TO_CATEGORY(code) != ERRCODE_TRANSACTION_ROLLBACK;
+	Sampler *sampler = argument;
+
+	sampler->estimate->footer = read_footer(sampler->largest_path);
 }
 
-/*
- * A runtime filter may spare the scan this file, so a bad one must not fail the query here.
- * Reading a footer takes no lock and holds nothing but memory, so no subtransaction is needed.
- */
-static const ParquetMetadata *
-try_read_footer(const char *path)
+/* A runtime filter may spare the scan this file, so a bad one must not fail the query here. */
+static void
+sample_footer(Sampler *sampler)
 {
-	MemoryContext outer = CurrentMemoryContext;
-	MemoryContext context = AllocSetContextCreate(outer, "sieve sample", ALLOCSET_SMALL_SIZES);
-	const ParquetMetadata *volatile footer = NULL;
-	uint32 holdoff_count = InterruptHoldoffCount;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "sieve sample", ALLOCSET_SMALL_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(context);
+	bool is_read = try_optional_work(read_largest_footer, sampler);
 
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		footer = read_footer(path);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(outer);
-		if (!is_about_the_file(geterrcode()))
-			PG_RE_THROW();
-		FlushErrorState();
-		InterruptHoldoffCount = holdoff_count;
-		MemoryContextDelete(context);
-	}
-	PG_END_TRY();
 	MemoryContextSwitchTo(outer);
-	return footer;
+	if (!is_read)
+		MemoryContextDelete(context);
 }
 
 static void
@@ -205,7 +188,7 @@ estimate_directory(Sampler *sampler)
 	estimate->bytes = total.bytes;
 	estimate->surviving_fraction = total.files > 0 ? total.surviving_files / total.files : 1;
 	if (sampler->largest_path != NULL)
-		estimate->footer = try_read_footer(sampler->largest_path);
+		sample_footer(sampler);
 	if (estimate->footer != NULL)
 		estimate->rows = total.bytes * (double) estimate->footer->row_count / sampler->largest_size;
 	else

@@ -14,7 +14,6 @@ class Directories(ClusterTest):
     def setUp(self) -> None:
         super().setUp()
         self.root = self.dir / self._testMethodName
-        self.db.run("DROP FOREIGN TABLE IF EXISTS t")
 
     def write(self, name: str, **columns: Any) -> Path:
         path = self.root / name
@@ -23,7 +22,7 @@ class Directories(ClusterTest):
         return path
 
     def attach(self, pattern: str = "") -> None:
-        self.db.run("DROP FOREIGN TABLE IF EXISTS t")
+        self.db.run("DROP FOREIGN TABLE IF EXISTS t CASCADE")
         self.db.attach("t", self.root / pattern)
 
     def ids(self, condition: str = "true") -> list[int]:
@@ -72,7 +71,7 @@ class Directories(ClusterTest):
             for month in range(4):
                 self.write(f"year={year}/month={month}/f", id=[year * 10 + month])
         self.attach()
-        self.db.run("CREATE TEMP TABLE years AS SELECT 1 AS year UNION SELECT 3; ANALYZE years")
+        self.db.run("CREATE TABLE months (year, month) AS VALUES (1, 0), (3, 2); ANALYZE months")
         (self.root / "year=2/month=0/f").write_text("not Parquet")
         self.db.set({"sieve.force": "on", "enable_nestloop": "off", "enable_mergejoin": "off"})
         for sql, directories, files in [
@@ -80,10 +79,28 @@ class Directories(ClusterTest):
             ("SELECT * FROM t WHERE year > 2 AND month IN (0, 3)", 7, 4),
             ("SELECT * FROM t WHERE year = 0 OR month = 1", 14, 8),
             ("SELECT * FROM t WHERE year IS NULL", 1, 0),
-            ("SELECT * FROM t LEFT JOIN years USING (year) WHERE year = 4", 6, 4),
+            ("SELECT * FROM t WHERE year * 100 + month BETWEEN 303 AND 401", 9, 3),
+            ("SELECT * FROM t WHERE year::text LIKE '%4' AND id % 2 = 0", 6, 4),
+            ("SELECT * FROM t JOIN months USING (year, month)", 5, 2),
         ]:
             self.assertEqual(self.db.total(sql, "Directories Read"), directories, sql)
             self.assertEqual(self.db.total(sql, "Files Read"), files, sql)
+
+    def test_pruning_by_an_expression_raises_no_error_of_its_own(self) -> None:
+        for k in range(3):
+            self.write(f"k={k}/f", id=[k])
+        self.attach()
+        self.assertEqual(self.ids("id > 0 AND 2 / k = 1"), [2])
+        self.assertEqual(self.db.error("SELECT * FROM t WHERE 2 / k = 1").sqlstate, "22012")
+
+    def test_hidden_partitions_are_not_pruned_by_what_could_leak_them(self) -> None:
+        for k in range(3):
+            self.write(f"k={k}/f", id=[k])
+        self.attach()
+        self.db.run(
+            "CREATE TEMP VIEW guarded WITH (security_barrier) AS SELECT * FROM t WHERE id > 0"
+        )
+        self.assertEqual(self.db.total("SELECT * FROM guarded WHERE k + 1 = 2", "Files Read"), 3)
 
     def test_a_join_opens_only_the_files_of_its_keys(self) -> None:
         for part in range(60):
@@ -149,6 +166,7 @@ class Directories(ClusterTest):
         self.assertEqual(
             self.db.total(f"SELECT * FROM t WHERE source = '{paths[1]}'", "Files Read"), 1
         )
+        self.assertEqual(self.db.total("SELECT * FROM t WHERE source ~ 'k=2/'", "Files Read"), 1)
 
     def test_what_cannot_be_read_is_named(self) -> None:
         self.write("k=1/f")
@@ -168,7 +186,9 @@ class Directories(ClusterTest):
             odd.unlink()
         for name in ("loop1", "loop2"):
             (self.root / name).symlink_to(".")
-        self.assertEqual(self.db.error("SELECT sieve.attach('u', %s)", str(self.root)).sqlstate, "58030")
+        self.assertEqual(
+            self.db.error("SELECT sieve.attach('u', %s)", str(self.root)).sqlstate, "58030"
+        )
         for name in ("loop1", "loop2"):
             (self.root / name).unlink()
         self.write("k=one/f")
@@ -180,6 +200,12 @@ class Directories(ClusterTest):
             (self.root / f"k={k}").mkdir()
             os.link(first, self.root / f"k={k}/f")
         self.attach()
-        for condition, rows in [("true", 150_000), ("k < 300", 15_000), ("k = 5", 50)]:
+        for condition, rows in [
+            ("true", 150_000),
+            ("k < 300", 15_000),
+            ("k = 5", 50),
+            ("k BETWEEN 600 AND 899", 15_000),
+            ("id BETWEEN 1 AND 2", 600),
+        ]:
             estimate = self.db.nodes(f"SELECT * FROM t WHERE {condition}", "COSTS")[0]["Plan Rows"]
             self.assertTrue(rows / 5 <= estimate <= rows * 5, f"{estimate} for {condition}")

@@ -288,7 +288,7 @@ estimate_partition_columns(IcebergScan *scan, LakeEstimate *estimate)
 		if (column < 0 || spec->fields[i].transform != TRANSFORM_IDENTITY)
 			continue;
 		estimate->distinct_values[column] = count_partition_values(scan, spec, i);
-		estimate->is_partition_column[column] = estimate->distinct_values[column] > 0;
+		estimate->is_partition_column[column] = true;
 	}
 }
 
