@@ -82,17 +82,22 @@ write_launcher() {
 	chmod 755 "$SIEVE_POSTGRES"
 }
 
-stage() {
-	local compiler=${CC:-gcc} flags=${COPT:-}
+# Builds and installs under the given root. Further arguments are for make.
+install_into() {
+	local root=$1 compiler=${CC:-gcc} flags=${COPT:-}
 	if command -v ccache >/dev/null; then compiler="ccache $compiler"; fi
 	if [ "${SIEVE_CHECKER:-}" = sanitizers ]; then
 		flags+=" -O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 	fi
+	shift
+	CCACHE_NOHASHDIR=1 make -s -j"$jobs" install CC="$compiler" COPT="$flags" DESTDIR="$root" "$@"
+}
+
+stage() {
 	make_server_dir || return
 	[ -x "$tree$bindir/postgres" ] || link_server_tree
 	write_launcher
-	CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 make -s -j"$jobs" install CC="$compiler" COPT="$flags" \
-		DESTDIR="$tree"
+	install_into "$tree"
 }
 
 create_cluster() {

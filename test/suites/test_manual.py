@@ -20,6 +20,7 @@ def sample_files() -> Path:
     for year in (2023, 2024):
         (data / f"sales/year={year}").mkdir(parents=True)
         shutil.copyfile(sales, data / f"sales/year={year}/part-0.parquet")
+    shutil.copytree(ROOT / "test/data/lake/iceberg", data / "iceberg/sales")
     return data
 
 
