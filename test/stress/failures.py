@@ -100,7 +100,8 @@ def main(step: int) -> int:
     folder = scratch_directory()
     with Cluster({"jit": "off", "log_min_error_statement": "panic"}) as cluster:
         session = cluster.new_database()
-        scenario.create(session, folder, ROWS)
+        scenario.create_tables(session, folder, ROWS)
+        scenario.create_checks(session)
         trial = Trial(cluster, session.database, folder)
         # Each query reads one kind of table, and the first reads every kind.
         kinds = len(scenario.SOURCES)

@@ -69,8 +69,7 @@ def write_files(session: Session, folder: Path) -> None:
     table.save()
 
 
-def create(session: Session, folder: Path, rows: int) -> None:
-    """Leaves each query and its answer in the table `checks`."""
+def create_tables(session: Session, folder: Path, rows: int) -> None:
     session.run(f"""
         CREATE TABLE dim AS
         SELECT i::bigint AS key, 'code-' || i AS code, 'name-' || i % 7 AS name, i % 40 AS class,
@@ -83,12 +82,16 @@ def create(session: Session, folder: Path, rows: int) -> None:
                'code-' || i * 31 % 4000 AS code, abs(hashint4(-i)::bigint) % 1000 AS amount,
                (i * {PARTS} / {rows})::bigint AS part
         FROM generate_series(0, {rows - 1}) AS i;
-        CREATE INDEX ON heap_facts USING brin (id);
-        CREATE TABLE checks (number serial PRIMARY KEY, source text, query text, answer text)""")
+        CREATE INDEX ON heap_facts USING brin (id)""")
     write_files(session, folder)
     for source in SOURCES[1:]:
         session.attach(source, folder / source)
     session.run("ANALYZE dim, parts, heap_facts, file_facts")
+
+
+def create_checks(session: Session) -> None:
+    """Leaves each query and its answer in the table `checks`."""
+    session.run("CREATE TABLE checks (number serial PRIMARY KEY, query text, answer text)")
     with session.using({"sieve.enabled": "off"}):
         for n in range(PARAMETERS):
             for query in QUERIES:
@@ -96,8 +99,7 @@ def create(session: Session, folder: Path, rows: int) -> None:
                 assert answer is not None, query
                 for source in SOURCES:
                     session.run(
-                        "INSERT INTO checks VALUES (DEFAULT, %s, %s, %s)",
-                        source,
+                        "INSERT INTO checks VALUES (DEFAULT, %s, %s)",
                         digest(query.format(facts=source, n=n)),
                         answer,
                     )

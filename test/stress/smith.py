@@ -15,12 +15,12 @@ import scenario
 
 from harness import PARALLEL, SERIAL, Cluster, Session, psycopg, scratch_directory
 
-ROWS = 600
+ROWS = 240
 INTERNAL_ERROR = "XX000"
 SETTINGS = {
     "sieve.force": "on",
     "enable_nestloop": "off",
-    "statement_timeout": "1s",
+    "statement_timeout": "300ms",
     "temp_file_limit": "200MB",
     "jit": "off",
     "log_min_error_statement": "panic",
@@ -60,10 +60,9 @@ def main(count: int = 20_000, seed: int = 1) -> int:
     troubles = []
     with Cluster(SETTINGS) as cluster:
         with cluster.new_database() as owner, owner.using({"statement_timeout": 0}):
-            scenario.create(owner, scratch_directory(), ROWS)
+            scenario.create_tables(owner, scratch_directory(), ROWS)
             owner.run("""
-                DROP TABLE checks;
-                DELETE FROM dim WHERE key > 300;
+                DELETE FROM dim WHERE key % 25 <> 0;
                 CREATE ROLE reader LOGIN;
                 GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader""")
         session = cluster.connect(owner.database, "reader")

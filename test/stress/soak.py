@@ -93,7 +93,8 @@ def growth(samples: list[tuple[int, int]]) -> float:
 def main(seconds: int) -> int:
     with Cluster(SETTINGS) as cluster, ThreadPoolExecutor(4) as pool:
         session = cluster.new_database()
-        scenario.create(session, scratch_directory(), ROWS)
+        scenario.create_tables(session, scratch_directory(), ROWS)
+        scenario.create_checks(session)
         session.run(Path(__file__).with_suffix(".sql").read_text())
         checks = session.value("SELECT count(*) FROM checks")
         segments = len(os.listdir(cluster.data / "pg_dynshmem"))

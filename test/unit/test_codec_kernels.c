@@ -73,7 +73,7 @@ unpacking(void)
 
 		unpack64(packed, width, count, wide);
 		if (width <= 32)
-			unpack32(packed, width, count, narrow);
+			codec_kernels->unpack32(packed, width, count, narrow);
 		for (size_t i = 0; i < count; i++)
 			CHECK(wide[i] == value_at(packed, width, i) && (width > 32 || narrow[i] == wide[i]));
 		free(narrow);
@@ -162,9 +162,8 @@ bitmaps(void)
 	{
 		size_t count = round % 2 ? random_below(1500) : 64 * random_below(20);
 		uint64_t *mask = random_bitmap(count);
-		uint64_t *bits = random_bitmap(count);
 		size_t set = bitmap_count(mask, count);
-		uint64_t *compressed = dirty_bitmap(set);
+		uint64_t *value_bits = random_bitmap(set);
 		uint64_t *expanded = dirty_bitmap(count);
 		uint32_t *rows = padded_noise(set * 4);
 		uint32_t *kept = padded_noise(count * 4);
@@ -175,23 +174,21 @@ bitmaps(void)
 			kept[i] = (uint32_t) i + 7;
 		CHECK_EQ(bitmap_to_rows(mask, count, 7, rows), set);
 		CHECK_EQ(bitmap_keep_rows(mask, count, kept, kept), set);
-		CHECK_EQ(bitmap_compress(bits, mask, count, compressed), set);
-		bitmap_expand(compressed, mask, count, expanded);
+		bitmap_expand(value_bits, mask, count, expanded);
 		for (size_t i = 0; i < count; i++)
 		{
-			expected[i] = bit_at(mask, i) && bit_at(bits, i);
+			expected[i] = bit_at(mask, i) && bit_at(value_bits, seen);
 			if (!bit_at(mask, i))
 				continue;
 			CHECK(rows[seen] == i + 7 && kept[seen] == i + 7);
-			CHECK_EQ(bit_at(compressed, seen++), expected[i]);
+			seen++;
 		}
 		CHECK_EQ(seen, set);
-		check_bitmap(expanded, expected, count, bitmap_count(compressed, set));
+		check_bitmap(expanded, expected, count, bitmap_count(value_bits, set));
 		free(kept);
 		free(rows);
 		free(expanded);
-		free(compressed);
-		free(bits);
+		free(value_bits);
 		free(mask);
 	}
 }

@@ -16,6 +16,7 @@ struct SnappyWords;
 /* Each is described beside the function of the same name in kernels.h, or here. */
 typedef struct KernelSet
 {
+	/* As unpack64(), for a width of up to 32. */
 	void (*unpack32)(const uint8_t *packed, unsigned width, size_t count, uint32_t *values);
 	bool (*codes_are_below)(const uint32_t *codes, size_t count, uint32_t limit);
 	/* Sets bit i to verdicts[codes[i]]. False when a code is not below code_count. */
@@ -30,8 +31,6 @@ typedef struct KernelSet
 	size_t (*bitmap_to_rows)(const uint64_t *bitmap, size_t count, uint32_t base, uint32_t *rows);
 	size_t (*bitmap_keep_rows)(const uint64_t *bitmap, size_t count, const uint32_t *rows,
 							   uint32_t *kept);
-	size_t (*bitmap_compress)(const uint64_t *row_bits, const uint64_t *mask, size_t count,
-							  uint64_t *value_bits);
 	void (*bitmap_expand)(const uint64_t *value_bits, const uint64_t *mask, size_t count,
 						  uint64_t *row_bits);
 	/*
@@ -95,7 +94,7 @@ load_bits(const uint8_t *packed, size_t position)
 
 /* The generic halves of kernels, which are compiled once for each instruction set. */
 
-typedef uint64_t (*BitShuffle)(uint64_t bits, uint64_t mask);
+typedef uint64_t (*BitDeposit)(uint64_t bits, uint64_t mask);
 
 ALWAYS_INLINE size_t
 count_bits(const uint64_t *bitmap, size_t count)
@@ -127,35 +126,9 @@ look_up_verdicts(const uint32_t *codes, size_t count, const uint8_t *verdicts, u
 		bitmap[i / 64] |= (uint64_t) verdicts[codes[i]] << (i % 64);
 }
 
-ALWAYS_INLINE size_t
-compress_bits(const uint64_t *row_bits, const uint64_t *mask, size_t count, uint64_t *value_bits,
-			  BitShuffle extract)
-{
-	uint64_t pending = 0;
-	size_t total = 0;
-
-	for (size_t word = 0; word < bitmap_words(count); word++)
-	{
-		uint64_t bits = extract(row_bits[word], mask[word]);
-		size_t added = (size_t) __builtin_popcountll(mask[word]);
-		size_t used = total % 64;
-
-		pending |= bits << used;
-		if (used + added >= 64)
-		{
-			value_bits[total / 64] = pending;
-			pending = bits >> 1 >> (63 - used);
-		}
-		total += added;
-	}
-	if (total % 64 != 0)
-		value_bits[total / 64] = pending;
-	return total;
-}
-
 ALWAYS_INLINE void
 expand_bits(const uint64_t *value_bits, const uint64_t *mask, size_t count, uint64_t *row_bits,
-			BitShuffle deposit)
+			BitDeposit deposit)
 {
 	size_t total = 0;
 

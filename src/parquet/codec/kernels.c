@@ -14,12 +14,6 @@ codec_choose_kernels(void)
 }
 
 void
-unpack32(const uint8_t *packed, unsigned width, size_t count, uint32_t *values)
-{
-	codec_kernels->unpack32(packed, width, count, values);
-}
-
-void
 unpack64(const uint8_t *packed, unsigned width, size_t count, uint64_t *values)
 {
 	uint64_t mask = low_bits(width);
@@ -127,12 +121,6 @@ size_t
 bitmap_keep_rows(const uint64_t *bitmap, size_t count, const uint32_t *rows, uint32_t *kept)
 {
 	return codec_kernels->bitmap_keep_rows(bitmap, count, rows, kept);
-}
-
-size_t
-bitmap_compress(const uint64_t *row_bits, const uint64_t *mask, size_t count, uint64_t *value_bits)
-{
-	return codec_kernels->bitmap_compress(row_bits, mask, count, value_bits);
 }
 
 void

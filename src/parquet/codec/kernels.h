@@ -12,8 +12,7 @@
 /* Picks the kernels for this CPU, once. Until then the portable ones run. */
 extern void codec_choose_kernels(void);
 
-/* Values packed least significant bit first, width (up to 32, or 64) bits each. */
-extern void unpack32(const uint8_t *packed, unsigned width, size_t count, uint32_t *values);
+/* Values packed least significant bit first, width (up to 64) bits each. */
 extern void unpack64(const uint8_t *packed, unsigned width, size_t count, uint64_t *values);
 
 /* Are all codes below limit? */
@@ -49,11 +48,7 @@ extern size_t bitmap_to_rows(const uint64_t *bitmap, size_t count, uint32_t base
 extern size_t bitmap_keep_rows(const uint64_t *bitmap, size_t count, const uint32_t *rows,
 							   uint32_t *kept);
 
-/* From a bit for each row to a bit for each row that is in mask (PEXT); returns their number. */
-extern size_t bitmap_compress(const uint64_t *row_bits, const uint64_t *mask, size_t count,
-							  uint64_t *value_bits);
-
-/* The reverse (PDEP): rows outside mask get 0. The bitmaps must not overlap. */
+/* From a bit for each row in mask to a bit for each row, 0 outside it. They must not overlap. */
 extern void bitmap_expand(const uint64_t *value_bits, const uint64_t *mask, size_t count,
 						  uint64_t *row_bits);
 

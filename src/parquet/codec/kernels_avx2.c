@@ -255,21 +255,9 @@ bitmap_keep_rows(const uint64_t *bitmap, size_t count, const uint32_t *rows, uin
 }
 
 TARGET_AVX2 static uint64_t
-extract_bits(uint64_t bits, uint64_t mask)
-{
-	return _pext_u64(bits, mask);
-}
-
-TARGET_AVX2 static uint64_t
 deposit_bits(uint64_t bits, uint64_t mask)
 {
 	return _pdep_u64(bits, mask);
-}
-
-TARGET_AVX2 static size_t
-bitmap_compress(const uint64_t *row_bits, const uint64_t *mask, size_t count, uint64_t *value_bits)
-{
-	return compress_bits(row_bits, mask, count, value_bits, extract_bits);
 }
 
 TARGET_AVX2 static void
@@ -291,7 +279,6 @@ codec_avx2_kernels(void)
 		.bitmap_count = bitmap_count,
 		.bitmap_to_rows = bitmap_to_rows,
 		.bitmap_keep_rows = bitmap_keep_rows,
-		.bitmap_compress = bitmap_compress,
 		.bitmap_expand = bitmap_expand,
 		.snappy_batch = snappy_batch_avx2,
 		.snappy_find_words = snappy_find_words_avx2,

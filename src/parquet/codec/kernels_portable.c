@@ -100,18 +100,6 @@ bitmap_keep_rows(const uint64_t *bitmap, size_t count, const uint32_t *rows, uin
 }
 
 static uint64_t
-extract_bits(uint64_t bits, uint64_t mask)
-{
-	uint64_t result = 0;
-
-	if (mask == UINT64_MAX)
-		return bits;
-	for (unsigned i = 0; mask != 0; i++, mask &= mask - 1)
-		result |= (bits >> __builtin_ctzll(mask) & 1) << i;
-	return result;
-}
-
-static uint64_t
 deposit_bits(uint64_t bits, uint64_t mask)
 {
 	uint64_t result = 0;
@@ -121,12 +109,6 @@ deposit_bits(uint64_t bits, uint64_t mask)
 	for (; mask != 0; bits >>= 1, mask &= mask - 1)
 		result |= (bits & 1) << __builtin_ctzll(mask);
 	return result;
-}
-
-static size_t
-bitmap_compress(const uint64_t *row_bits, const uint64_t *mask, size_t count, uint64_t *value_bits)
-{
-	return compress_bits(row_bits, mask, count, value_bits, extract_bits);
 }
 
 static void
@@ -145,6 +127,5 @@ const KernelSet codec_portable_kernels = {
 	.bitmap_count = bitmap_count,
 	.bitmap_to_rows = bitmap_to_rows,
 	.bitmap_keep_rows = bitmap_keep_rows,
-	.bitmap_compress = bitmap_compress,
 	.bitmap_expand = bitmap_expand,
 };
