@@ -4,18 +4,22 @@
 static inline void
 spread_with_width(const PageSlice *slice, const uint8_t *values, size_t width, uint8_t *entries)
 {
-	size_t left = slice->value_count;
-
-	for (size_t i = slice->count; i-- > 0;)
-	{
-		if (bits_test(slice->present, i))
-			memmove(entries + i * width, values + --left * width, width);
-		else
-			memset(entries + i * width, 0, width);
-	}
+	memset(entries, 0, slice->count * width);
+	for (size_t word = 0; word < WORDS(slice->count); word++, entries += 64 * width)
+		for (uint64_t left = slice->present[word]; left != 0; left &= left - 1, values += width)
+			memcpy(entries + (size_t) __builtin_ctzll(left) * width, values, width);
 }
 
-/* Puts each value at its entry, and zeros at each NULL. It goes backwards, so it works in place. */
+/* Where to decode a slice's values: straight at their entries, unless NULLs lie between. */
+static void *
+room_for_values(Workspace *workspace, const PageSlice *slice, size_t width, void *entries)
+{
+	if (slice->present == NULL)
+		return entries;
+	return buffer_reserve(workspace, &workspace->values, slice->count * width);
+}
+
+/* Puts each value at its entry, and zeros at each NULL. */
 static void
 place_values(const PageSlice *slice, const void *values, size_t width, void *entries)
 {
@@ -32,6 +36,25 @@ place_values(const PageSlice *slice, const void *values, size_t width, void *ent
 		spread_with_width(slice, values, sizeof(ParquetBytes), entries);
 	else
 		spread_with_width(slice, values, width, entries);
+}
+
+/* Returns the slice's entries: in its page, if that is allowed and they lie there, else as given.
+ */
+static const void *
+decode_entries(ChunkReader *reader, const PageSlice *slice, bool may_stay_in_page, void *entries)
+{
+	size_t width = reader->column->width;
+	size_t alignment = smaller(width & -width, sizeof(uint64_t));
+	void *room = room_for_values(reader->workspace, slice, width, entries);
+	const void *values = room;
+
+	if (room != NULL && slice->value_count > 0)
+		values = chunk_slice_values(reader, slice, room);
+	if (values == NULL ||
+		(may_stay_in_page && slice->present == NULL && (uintptr_t) values % alignment == 0))
+		return values;
+	place_values(slice, values, width, entries);
+	return entries;
 }
 
 /* The bitmap is begun at the first NULL, so a column without any pays nothing for it. */
@@ -56,14 +79,6 @@ note_presence(Workspace *workspace, VectorBuilder *builder, const PageSlice *sli
 	return true;
 }
 
-static bool
-is_aligned(const void *values, const ParquetColumn *column)
-{
-	size_t alignment = smaller(column->width & -column->width, sizeof(uint64_t));
-
-	return (uintptr_t) values % alignment == 0;
-}
-
 /* Leaves vector.codes NULL, and the work undone, if some page has values that are not codes. */
 static bool
 build_codes(VectorBuilder *builder, ChunkReader *reader, const Selection *selection)
@@ -77,15 +92,18 @@ build_codes(VectorBuilder *builder, ChunkReader *reader, const Selection *select
 		return false;
 	for (size_t done = 0; done < selection->count; done += slice.count)
 	{
+		uint32_t *room;
+
 		if (!chunk_next_slice(reader, selection, done, &slice))
 			return false;
 		if (slice.value_count > 0 && slice.page->form != PAGE_CODES)
 			return true;
-		if ((slice.value_count > 0 &&
-			 !slice_codes(workspace, &slice, dictionary->size, codes + done)) ||
+		room = room_for_values(workspace, &slice, sizeof(uint32_t), codes + done);
+		if (room == NULL ||
+			(slice.value_count > 0 && !slice_codes(workspace, &slice, dictionary->size, room)) ||
 			!note_presence(workspace, builder, &slice, done))
 			return false;
-		place_values(&slice, codes + done, sizeof(uint32_t), codes + done);
+		place_values(&slice, room, sizeof(uint32_t), codes + done);
 	}
 	builder->vector.codes = codes;
 	builder->vector.values = dictionary->values;
@@ -102,21 +120,20 @@ build_values(VectorBuilder *builder, ChunkReader *reader, const Selection *selec
 		buffer_reserve(reader->workspace, &builder->values, selection->count * width);
 	PageSlice slice;
 
-	builder->vector = (ParquetVector){.values = entries};
+	builder->vector = (ParquetVector){0};
 	for (size_t done = 0; entries != NULL && done < selection->count; done += slice.count)
 	{
-		const void *values = entries + done * width;
+		const void *decoded;
 
 		if (!chunk_next_slice(reader, selection, done, &slice) ||
 			!note_presence(reader->workspace, builder, &slice, done))
 			return false;
-		if (slice.value_count > 0 &&
-			(values = chunk_slice_values(reader, &slice, entries + done * width)) == NULL)
+		decoded =
+			decode_entries(reader, &slice, slice.count == selection->count, entries + done * width);
+		if (decoded == NULL)
 			return false;
-		if (slice.value_count == selection->count && is_aligned(values, reader->column))
-			builder->vector.values = values;
-		else
-			place_values(&slice, values, width, entries + done * width);
+		if (done == 0)
+			builder->vector.values = decoded;
 	}
 	return entries != NULL;
 }
@@ -177,19 +194,15 @@ decode_listed(NestedWalk *walk)
 	const uint32_t *entries = builder->entries.data;
 	size_t width = walk->reader->column->width;
 	size_t count = walk->listed;
-	const void *values;
-	uint8_t *room;
 	PageSlice slice;
 
 	if (count == 0)
 		return true;
 	if (!grow_nested(walk, walk->decoded + count) ||
-		!page_slice(workspace, walk->page, 0, entries, count, &slice))
+		!page_slice(workspace, walk->page, 0, entries, count, &slice) ||
+		decode_entries(walk->reader, &slice, false,
+					   (uint8_t *) builder->values.data + walk->decoded * width) == NULL)
 		return false;
-	values = room = (uint8_t *) builder->values.data + walk->decoded * width;
-	if (slice.value_count > 0 && (values = chunk_slice_values(walk->reader, &slice, room)) == NULL)
-		return false;
-	place_values(&slice, values, width, room);
 	copy_levels(&walk->page->definitions, entries, count,
 				(uint8_t *) builder->definitions.data + walk->decoded);
 	copy_levels(&walk->page->repetitions, entries, count,
