@@ -49,6 +49,7 @@ typedef struct ParquetPredicate
 	ParquetPredicateKind kind;
 	int column;		  /* unless the kind is FILTER, ALL or ANY */
 	bool keeps_nulls; /* a NULL passes a RANGE, a SET, a HOST or a FILTER of one key */
+	bool probes_only; /* a FILTER that is not asked about bounds or for its keys */
 
 	int64_t low, high;		/* may be narrowed between any two batches */
 	const int64_t *members; /* ascending */
@@ -56,10 +57,9 @@ typedef struct ParquetPredicate
 	const struct ParquetPredicate *const *children;
 	int child_count;
 
-	const Filter *filter;
-	const ParquetKey *keys; /* several are folded with filter_combine_keys() */
 	int key_count;
-	bool probes_only; /* the filter is not asked about bounds or for its keys */
+	const ParquetKey *keys; /* several are folded with filter_combine_keys() */
+	const Filter *filter;
 
 	/*
 	 * For HOST: sets bit i when value i passes, writing whole words that are zero past count.

@@ -1,4 +1,5 @@
 #include "parquet/scan.h"
+#include "parquet/select/skipping.h"
 #include "parquet/select/window.h"
 
 /* Enough row groups ahead that each step of theirs finds its read done, without hoarding them. */
@@ -110,7 +111,7 @@ step_group(ParquetScan *scan, int index)
 	Group *group = scan->groups[index];
 
 	work_on(scan, group);
-	if (!workspace_may_continue(&scan->workspace) || !group_step(group))
+	if (!workspace_may_continue(&scan->workspace) || !skipping_step(group))
 		return false;
 	if (group->stage == GROUP_SKIPPED)
 	{
@@ -172,12 +173,12 @@ begin_next_group(ParquetScan *scan)
 
 	for (;;)
 	{
-		Group *first = scan->held > 0 ? scan->groups[0] : NULL;
-
-		if (first != NULL && first->stage == GROUP_READY)
+		if (scan->held > 0 && scan->groups[0]->stage == GROUP_READY)
 		{
+			Group *first = scan->groups[0];
+
 			work_on(scan, first);
-			group_recheck(first);
+			skipping_recheck(first);
 			if (first->stage == GROUP_READY)
 			{
 				counters->groups_read++;

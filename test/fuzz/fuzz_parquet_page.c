@@ -48,7 +48,6 @@ fetch(Workspace *workspace, const ParquetColumn *column, Page *page, size_t stri
 		slice.value_count == 0 ||
 		buffer_reserve(workspace, &workspace->values, slice.value_count * column->width) == NULL)
 		return;
-	slice.is_last_use = true;
 	if (page->form == PAGE_CODES)
 	{
 		slice_test_codes(workspace, &slice, verdicts, DICTIONARY_SIZE, matches);

@@ -285,6 +285,18 @@ each_level_spares_the_bytes_that_it_skips(void)
 }
 
 static void
+a_few_rows_are_reached_from_header_to_header(void)
+{
+	Sample sample = two_integer_columns(100000, 100000, (SampleColumn){.step = 1, .spread = 1});
+	ParquetCounters counters;
+
+	sample.columns[1].page_entries = 5000;
+	sample.columns[1].has_page_counts = true;
+	CHECK(look_up(sample, &counters) < 0.56);
+	CHECK_EQ(counters.pages_skipped, 19);
+}
+
+static void
 later_groups_heed_new_and_narrowed_predicates(void)
 {
 	Sample sample = two_integer_columns(
@@ -464,6 +476,7 @@ main(void)
 	RUN(random_queries_return_just_the_rows_that_pass);
 	RUN(groups_of_several_windows_are_read_right);
 	RUN(each_level_spares_the_bytes_that_it_skips);
+	RUN(a_few_rows_are_reached_from_header_to_header);
 	RUN(later_groups_heed_new_and_narrowed_predicates);
 	RUN(a_long_group_heeds_a_new_predicate);
 	RUN(offsets_past_four_gigabytes_work);

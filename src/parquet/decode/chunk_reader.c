@@ -1,6 +1,8 @@
 #include "parquet/decode/chunk_reader.h"
 #include "parquet/codec/kernels.h"
 
+#define SMALLEST_PAGE_TO_HOP (32 << 10)
+
 static uint64_t
 chunk_end(const ChunkReader *reader)
 {
@@ -108,10 +110,24 @@ want_next_piece(ChunkReader *reader)
 {
 	uint64_t from = larger(reader->wanted_until, reader->next_offset);
 
-	if (from >= chunk_end(reader) || from - reader->next_offset > reader->piece_size / 2)
+	if (reader->hops || from >= chunk_end(reader) ||
+		from - reader->next_offset > reader->piece_size / 2)
 		return true;
 	reader->wanted_until = smaller(from + reader->piece_size, chunk_end(reader));
 	return extents_want(&reader->extents, from, reader->wanted_until - from);
+}
+
+/* Do the rows lie in one or two of many pages, each much dearer to read than its header? */
+static bool
+is_worth_hopping(const ChunkReader *reader, const Selection *selection)
+{
+	const ParquetChunk *chunk = reader->chunk;
+
+	if (selection->rows == NULL || reader->column->max_repetition > 0 || chunk->data_pages < 4 ||
+		chunk->pages.length / (uint64_t) chunk->data_pages < SMALLEST_PAGE_TO_HOP)
+		return false;
+	return selection->count <= 2 || selection->rows[selection->count - 1] - selection->rows[0] <
+										reader->row_count / chunk->data_pages;
 }
 
 bool
@@ -120,7 +136,10 @@ chunk_want_rows(ChunkReader *reader, const Selection *selection)
 	const ParquetChunk *chunk = reader->chunk;
 
 	if (reader->locations == NULL)
+	{
+		reader->hops = is_worth_hopping(reader, selection);
 		return want_next_piece(reader);
+	}
 
 	for (size_t done = 0; done < selection->count;)
 	{

@@ -45,6 +45,7 @@ typedef struct ChunkReader
 	size_t location_count;
 	uint64_t piece_size; /* without it the chunk is read in order, so many bytes at a time */
 	uint64_t wanted_until;
+	bool hops; /* or, for a few rows, from header to header */
 
 	Buffer pages; /* those found and not yet released */
 	size_t page_count;

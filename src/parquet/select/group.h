@@ -1,9 +1,4 @@
-/*
- * A task's row group, from its statistics to the ranges of rows that must be tested.
- *
- * Each level of skipping needs a read. A group takes one step at a time, so that the steps of the
- * groups ahead of the one being decoded wait for their reads together.
- */
+/* A task's row group, with a reader for each column and a condition for each predicate. */
 #ifndef SIEVE_PARQUET_SELECT_GROUP_H
 #define SIEVE_PARQUET_SELECT_GROUP_H
 
@@ -55,12 +50,13 @@ typedef struct Group
 extern void group_init(Group *group, Workspace *workspace, const ParquetTask *task);
 extern void group_free(Group *group);
 
-/* Goes on until it has started a read, is ready, or is skipped and counted as such. */
-extern bool group_step(Group *group);
-/* A ready group starts over if there are new predicates, or is skipped if a range has narrowed. */
-extern void group_recheck(Group *group);
+/* Makes the readers and conditions that the request calls for. */
+extern bool group_bind(Group *group);
+/* Once skipping is over, gets ready to test rows. */
+extern void group_prepare(Group *group);
 
-/* Likewise once it is being decoded: new predicates then only test rows. */
+extern bool group_has_new_predicate(const Group *group);
+/* For a group that is being decoded, in which they can no longer skip. */
 extern bool group_take_new_predicates(Group *group);
 
 /* Starts what its readers want. */

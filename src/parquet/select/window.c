@@ -94,9 +94,11 @@ want_for_condition(const Condition *condition, const Selection *rows)
 static bool
 is_likely_needed(const Window *window, const ChunkReader *reader)
 {
+	const Tally *windows = &window->windows_surviving;
 	double rows_per_page;
 
-	if (tally_rate(&window->windows_surviving, 0) <= 0.6)
+	/* One window with a match is no trend: it may be the only one that a lookup has. */
+	if (windows->passed <= 0.6 * (windows->tried + 1))
 		return false;
 	if (reader->locations == NULL)
 		return true;
