@@ -294,6 +294,12 @@ a_few_rows_are_reached_from_header_to_header(void)
 	sample.columns[1].has_page_counts = true;
 	CHECK(look_up(sample, &counters) < 0.56);
 	CHECK_EQ(counters.pages_skipped, 19);
+
+	/* The row is in the seventh page, and the dictionary is read only if that page needs it. */
+	sample.columns[1].coded_pages = 6;
+	CHECK(look_up(sample, &counters) < 0.56);
+	sample.columns[1].coded_pages = 7;
+	CHECK(look_up(sample, &counters) > 0.6);
 }
 
 static void

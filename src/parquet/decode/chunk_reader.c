@@ -16,6 +16,12 @@ page_end(const Page *page)
 }
 
 static bool
+is_data_page(const PageHeader *header)
+{
+	return header->type == PAGE_DATA || header->type == PAGE_DATA_V2;
+}
+
+static bool
 page_starts_inside_row(const Page *page)
 {
 	return page->row_starts.data != NULL && *(const uint32_t *) page->row_starts.data > 0;
@@ -231,7 +237,7 @@ open_indexed_page(ChunkReader *reader, Page *page)
 	if (!page_header_read(&reader->extents, page->offset, chunk_end(reader), &page->header))
 		return false;
 	page->has_header = true;
-	agrees = page->header.type == PAGE_DATA || page->header.type == PAGE_DATA_V2;
+	agrees = is_data_page(&page->header);
 	if (agrees && !open_data_page(reader, page))
 		return false;
 	if (agrees && reader->column->max_repetition > 0)
@@ -300,7 +306,7 @@ find_next_page(ChunkReader *reader)
 	Page *page;
 
 	if (!workspace_may_continue(workspace) || !want_next_piece(reader) ||
-		!chunk_load_dictionary(reader))
+		(!reader->hops && !chunk_load_dictionary(reader)))
 		return false;
 	offset = reader->next_offset;
 	if (offset >= chunk_end(reader))
@@ -308,9 +314,9 @@ find_next_page(ChunkReader *reader)
 	if (!page_header_read(&reader->extents, offset, chunk_end(reader), &header))
 		return false;
 	reader->next_offset += (uint64_t) header.header_size + (uint64_t) header.stored_size;
-	if (header.type == PAGE_DICTIONARY)
+	if (header.type == PAGE_DICTIONARY && offset != reader->chunk->pages.offset)
 		return CORRUPT(workspace->fault, "a dictionary is not the first page of its column chunk");
-	if (header.type == PAGE_INDEX || header.entry_count == 0)
+	if (!is_data_page(&header) || header.entry_count == 0)
 		return true;
 
 	if ((page = add_page(reader)) == NULL)
