@@ -207,7 +207,11 @@ place_join_filters(Placement *placement, Join *join, bool in_loop)
 
 	producer->join = &join->plan;
 	producer->in_loop = in_loop;
-	if (IsA(join, HashJoin))
+	/* First, since a short query must not pay for catalog lookups. */
+	if (!sieve_force &&
+		Max(outerPlan(join)->total_cost, innerPlan(join)->total_cost) < SMALLEST_SCAN_COST)
+		producer->refusal = "its probe side is too small";
+	else if (IsA(join, HashJoin))
 		consider_hash_join(placement, producer, (HashJoin *) join);
 	else if (IsA(join, MergeJoin))
 		consider_merge_join(placement, producer, (MergeJoin *) join);
