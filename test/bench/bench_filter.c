@@ -95,10 +95,16 @@ make_probes(const Case *test, const int64_t *keys)
 	return probes;
 }
 
+static size_t
+probes_a_round(const Case *test)
+{
+	return test->probes < 64 * BATCH ? 64 * BATCH : test->probes;
+}
+
 static double
 time_probes(const Case *test, const Filter *filter, const char *probes, size_t *passed)
 {
-	size_t total = test->probes < 64 * BATCH ? 64 * BATCH : test->probes;
+	size_t total = probes_a_round(test);
 	uint64_t matches[BATCH / 64];
 	double start = now_ns();
 
@@ -107,6 +113,31 @@ time_probes(const Case *test, const Filter *filter, const char *probes, size_t *
 		*passed += (test->width == 8 ? filter_probe64 : filter_probe32)(
 			filter, probes + done % test->probes * test->width, BATCH, matches);
 	return (now_ns() - start) / (double) total;
+}
+
+/* The least that any probe must do: read a position, then load from the filter there. */
+static double
+time_bare_loads(const Case *test, const Filter *filter)
+{
+	uint32_t *positions = calloc(test->probes, sizeof(uint32_t));
+	size_t words = (filter_size(filter) - sizeof(Filter)) / sizeof(uint64_t);
+	size_t repeats = probes_a_round(test) / test->probes;
+	double best = 0;
+
+	for (size_t i = 0; i < test->probes; i++)
+		positions[i] = test->in_order ? i / 16 % words : random_below(words);
+	for (int round = 0; round < ROUNDS; round++)
+	{
+		double start = now_ns();
+
+		for (size_t repeat = 0; repeat < repeats; repeat++)
+#pragma GCC unroll 16
+			for (size_t i = 0; i < test->probes; i++)
+				__asm__ volatile("" : : "r"(filter->words[positions[i]]));
+		best = least(best, (now_ns() - start) / (double) probes_a_round(test));
+	}
+	free(positions);
+	return best;
 }
 
 /* Returns the filter on the boundary that a scan would have it on. */
@@ -162,7 +193,7 @@ measure(const Case *test, double cycle)
 		   build);
 	for (int set = 0; set < set_count; set++)
 		printf(" %.0f (%.2f) |", 1000 / best[set], best[set] / cycle);
-	printf("\n");
+	printf(" %.2f |\n", time_bare_loads(test, filter) / cycle);
 	free(probes);
 	free(filter);
 	free(keys);
@@ -181,12 +212,13 @@ main(void)
 
 	double cycle = cycle_ns();
 
-	printf("Filter probes: millions of keys a second (cycles a key at %.1f GHz).\n\n"
+	printf("Filter probes: millions of keys a second (cycles a key at %.1f GHz). The limit, for\n"
+		   "scattered keys, is the cycles of one bare load a key from the same memory.\n\n"
 		   "| Filter | Probes | Keys | kB | Build, ns a key |",
 		   1 / cycle);
 	for (int set = 0; set < set_count; set++)
 		printf(" %s |", sets[set]->name);
-	printf("\n| --- | --- | ---: | ---: | ---: |");
+	printf(" Limit |\n| --- | --- | ---: | ---: | ---: | ---: |");
 	for (int set = 0; set < set_count; set++)
 		printf(" ---: |");
 	printf("\n");
