@@ -19,9 +19,10 @@ CREATE TABLE repeated AS SELECT i % 3 AS k, i FROM generate_series(1, 3300) AS i
 CREATE TABLE nothing (k int);
 ANALYZE fact, dimension, repeated, nothing;
 
--- joins is NULL when the plan has no SieveAgg.
-CREATE FUNCTION try(query text, OUT same boolean, OUT joins int) LANGUAGE sql AS $$
-    SELECT test.same(query), (SELECT sum((node ->> 'Batch Joins Run')::int) FROM test.nodes(query) AS node)
+CREATE FUNCTION try(query text, OUT same boolean, OUT nodes text, OUT joins int) LANGUAGE sql AS $$
+    SELECT test.same(query), string_agg(node ->> 'Custom Plan Provider', ', '),
+           sum((node ->> 'Batch Joins Run')::int)
+    FROM test.nodes(query) AS node WHERE node ? 'Batch Joins Run'
 $$;
 
 -- Each kind of aggregate, and those that are left alone.
@@ -64,6 +65,21 @@ RESET enable_hashagg;
 SET sieve.force = on;
 SELECT * FROM try($$
     SELECT count(*) FROM fact JOIN dimension USING (k) GROUP BY round(small, id % 3) $$);
+
+-- Floats are added in stock's order, to the last bit.
+CREATE VIEW floats AS
+SELECT name, sum(1 / id::float8), avg(sqrt(id)), stddev(1 / id::float4)
+FROM fact JOIN dimension USING (k) GROUP BY 1;
+SELECT * FROM try('TABLE floats');
+SET enable_hashagg = off;
+SELECT * FROM try('TABLE floats');
+RESET enable_hashagg;
+
+-- Joined rows come in stock's order, and only to a node that reads them all.
+SELECT query, (try(query)).* FROM unnest(ARRAY[
+    'SELECT array_agg((id, i)) FROM fact JOIN repeated USING (k) WHERE id < 300',
+    'SELECT id, price, name FROM fact LEFT JOIN dimension USING (k) ORDER BY price',
+    'SELECT id, price, name FROM fact JOIN dimension USING (k) LIMIT 10']) AS query;
 
 -- Numerics that no 64-bit integer holds.
 CREATE TABLE odd AS

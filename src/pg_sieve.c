@@ -43,7 +43,7 @@ plan_statement(Query *parse, const char *text, int cursor_options, ParamListInfo
 
 	plan_place_filters(&editor, cursor_options);
 	if (sieve_enabled)
-		batch_place_aggregates(&editor);
+		batch_place_nodes(&editor);
 	return statement;
 }
 

@@ -1,22 +1,18 @@
 /*
- * The executor's half of SieveAgg. It may return a group more than once, since the stock Agg above
- * combines its rows: so it need not know SQL's equality, and when memory is full it starts afresh.
+ * SieveAgg aggregates a chain's rows. It may return a group more than once, since the stock Agg
+ * above combines its rows: so it need not know SQL's equality, and when memory is full it starts
+ * afresh.
  */
-#include "batch/batch.h"
+#include "batch/nodes.h"
 
-#include "access/parallel.h"
 #include "executor/executor.h"
 #include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "base/compat.h"
 #include "batch/accumulator.h"
-#include "batch/chain.h"
 #include "batch/coder.h"
-#include "batch/collector.h"
 #include "batch/expression.h"
-#include "exec/nodes.h"
 
 /* Keeps every array of groups within an ordinary allocation. */
 #define MAX_GROUPS (8 * 1024 * 1024)
@@ -40,17 +36,8 @@ typedef struct Aggregation
 	uint32 groups_returned;
 } Aggregation;
 
-typedef struct SieveAggState
-{
-	CustomScanState node;
-	Link *chain;
-	List *joins; /* their links, those of build sides included */
-	MemoryContext scan_memory;
-	Aggregation *aggregation;
-} SieveAggState;
-
 static Aggregation *
-start_aggregation(SieveAggState *self)
+start_aggregation(ChainNode *self)
 {
 	List *outputs = ((CustomScan *) self->node.ss.ps.plan)->custom_scan_tlist;
 	MemoryContext caller = MemoryContextSwitchTo(self->scan_memory);
@@ -147,7 +134,7 @@ fill_groups(Aggregation *run)
 	}
 }
 
-static TupleTableSlot *
+static void
 store_group(Aggregation *run, uint32 group, TupleTableSlot *slot, ExprContext *context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
@@ -164,116 +151,36 @@ store_group(Aggregation *run, uint32 group, TupleTableSlot *slot, ExprContext *c
 		column++;
 	}
 	MemoryContextSwitchTo(caller);
-	return ExecStoreVirtualTuple(slot);
+	ExecStoreVirtualTuple(slot);
 }
 
 static TupleTableSlot *
 agg_next(CustomScanState *node)
 {
-	SieveAggState *self = (SieveAggState *) node;
+	ChainNode *self = (ChainNode *) node;
 	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
 	Aggregation *run;
 
-	if (self->aggregation == NULL)
-		self->aggregation = start_aggregation(self);
-	run = self->aggregation;
+	if (self->scan == NULL)
+		self->scan = start_aggregation(self);
+	run = self->scan;
 	if (run->groups_returned == run->group_count && !run->input_ended)
 		fill_groups(run);
 	if (run->groups_returned == run->group_count)
 		return NULL;
-	return store_group(run, ++run->groups_returned, slot, node->ss.ps.ps_ExprContext);
+	store_group(run, ++run->groups_returned, slot, node->ss.ps.ps_ExprContext);
+	if (node->ss.ps.ps_ProjInfo == NULL)
+		return slot;
+	node->ss.ps.ps_ExprContext->ecxt_scantuple = slot;
+	return ExecProject(node->ss.ps.ps_ProjInfo);
 }
-
-static void
-agg_begin(CustomScanState *node, EState *estate, int eflags)
-{
-	SieveAggState *self = (SieveAggState *) node;
-	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
-
-	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags);
-	self->scan_memory =
-		AllocSetContextCreate(estate->es_query_cxt, "sieve aggregation", ALLOCSET_DEFAULT_SIZES);
-	self->chain = chain_create(outerPlanState(node), plan->custom_private,
-							   node->ss.ps.ps_ExprContext, &self->joins);
-}
-
-static void
-agg_rescan(CustomScanState *node)
-{
-	SieveAggState *self = (SieveAggState *) node;
-
-	self->aggregation = NULL;
-	MemoryContextReset(self->scan_memory);
-	pass_through_rescan(node);
-}
-
-static Size
-agg_estimate_dsm(CustomScanState *node, ParallelContext *context)
-{
-	return sizeof(SharedRows) * list_length(((SieveAggState *) node)->joins);
-}
-
-static void
-agg_initialize_worker(CustomScanState *node, shm_toc *toc, void *shared)
-{
-	List *joins = ((SieveAggState *) node)->joins;
-
-	for (int i = 0; i < list_length(joins); i++)
-		((Link *) list_nth(joins, i))->shared = (SharedRows *) shared + i;
-}
-
-static void
-agg_initialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
-{
-	for (int i = 0; i < list_length(((SieveAggState *) node)->joins); i++)
-		shared_rows_init((SharedRows *) shared + i);
-	agg_initialize_worker(node, context->toc, shared);
-}
-
-static void
-agg_reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *shared)
-{
-	for (int i = 0; i < list_length(((SieveAggState *) node)->joins); i++)
-		shared_rows_reset((SharedRows *) shared + i, node->ss.ps.state->es_query_dsa);
-}
-
-static void
-agg_explain(CustomScanState *node, List *ancestors, ExplainState *es)
-{
-	List *joins = ((SieveAggState *) node)->joins;
-	int batched = 0;
-	int collected = 0;
-	ListCell *cell;
-
-	ExplainPropertyInteger("Batch Joins Planned", NULL, list_length(joins), es);
-	if (!es->analyze)
-		return;
-	foreach (cell, joins)
-	{
-		batched += ((Link *) lfirst(cell))->was_batched;
-		collected += ((Link *) lfirst(cell))->was_collected;
-	}
-	ExplainPropertyInteger("Batch Joins Run", NULL, batched, es);
-	ExplainPropertyInteger("Batch Builds Run", NULL, collected, es);
-}
-
-static const CustomExecMethods agg_exec_methods = {
-	.CustomName = "SieveAgg",
-	.BeginCustomScan = agg_begin,
-	.ExecCustomScan = agg_next,
-	.EndCustomScan = pass_through_end,
-	.ReScanCustomScan = agg_rescan,
-	.EstimateDSMCustomScan = agg_estimate_dsm,
-	.InitializeDSMCustomScan = agg_initialize_dsm,
-	.ReInitializeDSMCustomScan = agg_reinitialize_dsm,
-	.InitializeWorkerCustomScan = agg_initialize_worker,
-	.ExplainCustomScan = agg_explain,
-};
 
 static Node *
 agg_create(CustomScan *plan)
 {
-	return custom_state_create(sizeof(SieveAggState), &agg_exec_methods);
+	static CustomExecMethods methods = {.CustomName = "SieveAgg", .ExecCustomScan = agg_next};
+
+	return chain_node_create(&methods);
 }
 
 const CustomScanMethods sieve_agg_methods = {"SieveAgg", agg_create};

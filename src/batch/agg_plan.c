@@ -1,30 +1,22 @@
 /*
- * The planner's half of SieveAgg. It goes beneath an Agg and that Agg's Sort, and the Agg is
- * changed to combine partial states. So order, equality, HAVING and spilling all stay PostgreSQL's.
+ * A SieveAgg goes beneath an Agg and that Agg's Sort, and the Agg is changed to combine partial
+ * states. So order, equality, HAVING and spilling all stay PostgreSQL's.
  */
-#include "batch/batch.h"
+#include "batch/agg_plan.h"
 
+#include "catalog/pg_type.h"
+#include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
-#include "utils/guc.h"
-#include "utils/plancache.h"
 
-#include "base/settings.h"
-#include "batch/chain.h"
 #include "batch/expression.h"
+#include "batch/nodes.h"
 #include "batch/transition.h"
-#include "exec/nodes.h"
-#include "exec/spec.h"
-#include "plan/hazards.h"
 
-/* Setting up costs about as much as this many rows save. */
-#define MIN_ROWS 1000
-/* Each group is aggregated a second time, at several times the cost of a row. */
-#define MIN_ROWS_PER_GROUP 5
-
-static bool batches_enabled = true;
+/* With room for a table that has just doubled. */
+#define BYTES_PER_GROUP_COLUMN 96
 
 /* The columns of a SieveAgg, as expressions over its input. */
 typedef struct Outputs
@@ -32,6 +24,7 @@ typedef struct Outputs
 	Plan *input;
 	List *keys;
 	List *aggregates; /* one for each transition state */
+	int varno;		  /* for references to them: INDEX_VAR in the SieveAgg itself */
 } Outputs;
 
 static int
@@ -114,55 +107,30 @@ only_reads_columns(const Outputs *outputs)
 	return true;
 }
 
-/*
- * A join may read one probe row, build, and stop if the table is empty. On batches it would have
- * read many, and so might meet an error that stock does not.
- */
 static bool
-may_fail_by_reading_ahead(PlannedStmt *statement, const Plan *node, const HashJoin *join)
+reads_floats(const Outputs *outputs)
 {
-	bool builds_first =
-		node->parallel_aware ||
-		(IsA(node, CustomScan) &&
-		 join_spec_unpack(((const CustomScan *) node)->custom_private)->builds_first);
+	ListCell *cell;
 
-	return !builds_first &&
-		   (join->join.jointype == JOIN_INNER || join->join.jointype == JOIN_SEMI) &&
-		   plan_has_hazard(statement, outerPlan(join), HAZARD_FAILURE);
-}
-
-/* Returns the shape of the joins to run on batches, and the node beneath them. */
-static List *
-find_joins(PlannedStmt *statement, Plan *top, Plan **bottom, bool *shares_tables)
-{
-	List *shape = NIL;
-	HashJoin *join;
-
-	check_stack_depth();
-	for (*bottom = top; (join = chain_find_join(*bottom)) != NULL; *bottom = outerPlan(join))
+	foreach (cell, outputs->aggregates)
 	{
-		Plan *build = outerPlan(innerPlan(join));
+		List *types = lfirst_node(Aggref, cell)->aggargtypes;
 
-		if (may_fail_by_reading_ahead(statement, *bottom, join))
-			break;
-		if (is_custom_node(build, &sieve_build_methods))
-			build = outerPlan(build);
-		*shares_tables |= join->join.plan.parallel_aware;
-		shape = lappend(shape, find_joins(statement, build, &build, shares_tables));
+		if (list_member_oid(types, FLOAT4OID) || list_member_oid(types, FLOAT8OID))
+			return true;
 	}
-	return shape;
+	return false;
 }
 
+/* Floats would be added in another order than the Sort's, or in rounds when memory fills. */
 static bool
-is_worthwhile(const Agg *agg, const Plan *input, const List *shape, const Plan *bottom)
+may_round_differently(const Agg *agg, const Sort *sort, const Outputs *outputs)
 {
-	double rows = Max(input->plan_rows, bottom->plan_rows);
+	double bytes = (double) agg->numGroups * BYTES_PER_GROUP_COLUMN *
+				   (list_length(outputs->keys) + list_length(outputs->aggregates));
 
-	if (shape == NIL && !IsA(bottom, ForeignScan) && !is_custom_node(bottom, &sieve_scan_methods))
-		return false;
-	/* Estimates of a join's groups run high, and a few cost little in any case. */
-	return sieve_force ||
-		   (rows >= MIN_ROWS && (double) agg->numGroups * MIN_ROWS_PER_GROUP <= rows);
+	return agg->aggsplit == AGGSPLIT_SIMPLE && reads_floats(outputs) &&
+		   (sort != NULL || bytes > (double) get_hash_memory_limit() / 2);
 }
 
 static AggSplit
@@ -180,6 +148,7 @@ read_outputs(Node *node, void *argument)
 	{
 		Var *var = (Var *) copyObject(node);
 
+		var->varno = outputs->varno;
 		var->varattno = (AttrNumber) (find_key(outputs, var->varattno) + 1);
 		return (Node *) var;
 	}
@@ -188,9 +157,11 @@ read_outputs(Node *node, void *argument)
 		Aggref *aggregate = (Aggref *) copyObject(node);
 		int index = find_aggregate(outputs, aggregate);
 		Aggref *partial = list_nth(outputs->aggregates, index);
-		Var *state = makeVar(OUTER_VAR, (AttrNumber) (list_length(outputs->keys) + index + 1),
+		Var *state = makeVar(outputs->varno, (AttrNumber) (list_length(outputs->keys) + index + 1),
 							 partial->aggtype, -1, partial->aggcollid, 0);
 
+		if (outputs->varno == INDEX_VAR)
+			return (Node *) state;
 		aggregate->args = list_make1(makeTargetEntry((Expr *) state, 1, NULL, false));
 		aggregate->aggfilter = NULL;
 		aggregate->aggsplit = combining(aggregate->aggsplit);
@@ -240,23 +211,14 @@ stand_beneath(Plan *plan, const Agg *agg, List *targets)
 }
 
 static void
-split_aggregate(PlanEditor *editor, Agg *agg, Sort *sort, Outputs *outputs, List *shape,
-				bool shares_tables)
+make_combining(Agg *agg, Sort *sort, Outputs *outputs, List *columns)
 {
-	List *columns = list_concat_copy(outputs->keys, outputs->aggregates);
-	CustomScan *node = plan_wrap(editor, sort != NULL ? &sort->plan.lefttree : &agg->plan.lefttree,
-								 &sieve_agg_methods);
-
-	node->custom_scan_tlist = make_targets(columns, 0);
-	node->custom_private = shape;
-	node->scan.plan.parallel_aware = shares_tables;
-	stand_beneath(&node->scan.plan, agg, make_targets(columns, INDEX_VAR));
 	if (sort != NULL)
 	{
 		sort->sortColIdx = renumber_columns(outputs, sort->sortColIdx, sort->numCols);
 		stand_beneath(&sort->plan, agg, make_targets(columns, OUTER_VAR));
 	}
-
+	outputs->varno = OUTER_VAR;
 	agg->grpColIdx = renumber_columns(outputs, agg->grpColIdx, agg->numCols);
 	agg->plan.targetlist = (List *) read_outputs((Node *) agg->plan.targetlist, outputs);
 	agg->plan.qual = (List *) read_outputs((Node *) agg->plan.qual, outputs);
@@ -265,92 +227,63 @@ split_aggregate(PlanEditor *editor, Agg *agg, Sort *sort, Outputs *outputs, List
 }
 
 static void
-consider_aggregate(PlanEditor *editor, Agg *agg, bool is_read_whole)
+take_place_of(Plan *node, const Agg *agg, Outputs *outputs)
 {
-	Outputs outputs = {.input = outerPlan(agg)};
-	Sort *sort = NULL;
-	Plan *bottom;
-	bool shares_tables = false;
-	List *shape;
-
-	if (agg->groupingSets != NIL || DO_AGGSPLIT_COMBINE(agg->aggsplit))
-		return;
-	if (agg->aggstrategy == AGG_SORTED && agg->numCols > 0)
-	{
-		if (!IsA(outputs.input, Sort))
-			return;
-		sort = (Sort *) outputs.input;
-		outputs.input = outerPlan(sort);
-	}
-
-	shape = find_joins(editor->statement, outputs.input, &bottom, &shares_tables);
-	if (!is_worthwhile(agg, outputs.input, shape, bottom) || !find_outputs(&outputs, agg, sort))
-		return;
-	/* A sorted Agg that is stopped early never evaluates the later groups' arguments. */
-	if (sort != NULL && !is_read_whole && !only_reads_columns(&outputs))
-		return;
-	split_aggregate(editor, agg, sort, &outputs, shape, shares_tables);
+	outputs->varno = INDEX_VAR;
+	node->targetlist = (List *) read_outputs((Node *) agg->plan.targetlist, outputs);
+	node->startup_cost = agg->plan.startup_cost;
+	node->total_cost = agg->plan.total_cost;
 }
 
 static bool
-reads_input_whole(const Plan *plan, bool is_read_whole)
+needs_sorted_input(const Agg *agg)
 {
-	switch (nodeTag(plan))
+	return agg->aggstrategy == AGG_SORTED && agg->numCols > 0;
+}
+
+Plan **
+aggregate_input(Agg *agg)
+{
+	if (agg->groupingSets != NIL || DO_AGGSPLIT_COMBINE(agg->aggsplit))
+		return NULL;
+	if (!needs_sorted_input(agg))
+		return &agg->plan.lefttree;
+	return IsA(outerPlan(agg), Sort) ? &outerPlan(agg)->lefttree : NULL;
+}
+
+bool
+aggregate_is_replaceable(const Agg *agg)
+{
+	return agg->aggsplit == AGGSPLIT_INITIAL_SERIAL && !needs_sorted_input(agg) &&
+		   agg->plan.qual == NIL && agg->plan.initPlan == NIL;
+}
+
+CustomScan *
+aggregate_split(PlanEditor *editor, Plan **slot, bool is_read_whole)
+{
+	Agg *agg = (Agg *) *slot;
+	Plan **input = aggregate_input(agg);
+	Sort *sort = needs_sorted_input(agg) ? (Sort *) outerPlan(agg) : NULL;
+	Outputs outputs = {.input = *input};
+	CustomScan *node;
+	List *columns;
+
+	if (!find_outputs(&outputs, agg, sort) || may_round_differently(agg, sort, &outputs))
+		return NULL;
+	/* A sorted Agg that is stopped early never evaluates the later groups' arguments. */
+	if (sort != NULL && !is_read_whole && !only_reads_columns(&outputs))
+		return NULL;
+
+	columns = list_concat_copy(outputs.keys, outputs.aggregates);
+	node = plan_wrap(editor, input, &sieve_agg_methods);
+	node->custom_scan_tlist = make_targets(columns, 0);
+	stand_beneath(&node->scan.plan, agg, make_targets(columns, INDEX_VAR));
+	if (aggregate_is_replaceable(agg))
 	{
-		case T_Sort:
-		case T_Hash:
-			return true;
-		case T_Agg:
-			return is_read_whole || ((const Agg *) plan)->aggstrategy != AGG_SORTED;
-		case T_Limit:
-		case T_MergeJoin:
-		case T_NestLoop:
-		case T_WindowAgg:
-			return false;
-		default:
-			return is_read_whole;
+		take_place_of(&node->scan.plan, agg, &outputs);
+		*slot = &node->scan.plan;
 	}
-}
-
-static void
-place_beneath(PlanEditor *editor, Plan *plan, bool is_read_whole)
-{
-	List *children = plan_child_slots(plan);
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach (cell, children)
-		place_beneath(editor, *(Plan **) lfirst(cell), reads_input_whole(plan, is_read_whole));
-	if (IsA(plan, Agg))
-		consider_aggregate(editor, (Agg *) plan, is_read_whole);
-}
-
-void
-batch_place_aggregates(PlanEditor *editor)
-{
-	ListCell *cell;
-
-	/* Vectors hold 64-bit values as datums. */
-	if (!batches_enabled || sizeof(Datum) != sizeof(int64) || !FLOAT8PASSBYVAL)
-		return;
-	place_beneath(editor, editor->statement->planTree, true);
-	foreach (cell, editor->statement->subplans)
-		if (lfirst(cell) != NULL)
-			place_beneath(editor, lfirst(cell), false);
-}
-
-static void
-assign_batches(bool value, void *extra)
-{
-	if (value != batches_enabled)
-		ResetPlanCache();
-}
-
-void
-batch_init(void)
-{
-	DefineCustomBoolVariable("sieve.batches", "Lets joins and aggregates work on batches of rows.",
-							 NULL, &batches_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL,
-							 assign_batches, NULL);
-	RegisterCustomScanMethods(&sieve_agg_methods);
+	else
+		make_combining(agg, sort, &outputs, columns);
+	return node;
 }

@@ -167,8 +167,8 @@ collector_run(Collector *collector, Link *link)
 	if (is_shared(link))
 		take_back_parts(collector, link->shared, stock->area);
 	collector->replay =
-		feeder_create(lcons(row_store_read(collector->store), unstored),
-					  ExecGetResultType(link->build->node), link_columns(link, true));
+		feeder_create(lcons(row_store_read(collector->store), unstored), link_columns(link, true),
+					  feeder_slot_like(link->build->node));
 }
 
 /* After the barrier nothing changes, so no lock is needed. */

@@ -1,6 +1,6 @@
 #include "batch/feeder.h"
 
-#include "executor/tuptable.h"
+#include "executor/executor.h"
 #include "utils/memutils.h"
 
 struct Feeder
@@ -13,18 +13,24 @@ struct Feeder
 };
 
 Feeder *
-feeder_create(List *streams, TupleDesc description, Bitmapset *columns)
+feeder_create(List *streams, Bitmapset *columns, TupleTableSlot *slot)
 {
 	Feeder *feeder = palloc(sizeof(Feeder));
 
 	*feeder = (Feeder){
 		.streams = streams,
 		.columns = columns,
-		.slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(description), &TTSOpsVirtual),
+		.slot = slot,
 		.row_memory =
 			AllocSetContextCreate(CurrentMemoryContext, "sieve fed row", ALLOCSET_SMALL_SIZES),
 	};
 	return feeder;
+}
+
+TupleTableSlot *
+feeder_slot_like(PlanState *node)
+{
+	return MakeSingleTupleTableSlot(CreateTupleDescCopy(ExecGetResultType(node)), &TTSOpsVirtual);
 }
 
 static Rows *

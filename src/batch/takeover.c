@@ -136,9 +136,8 @@ feed_probe_row(Takeover *self)
 
 		MemoryContextReset(self->link->table_memory);
 		open_input(self);
-		self->input_rows =
-			feeder_create(list_make1(self->input), ExecGetResultType(self->probe.node),
-						  link_columns(self->link, false));
+		self->input_rows = feeder_create(list_make1(self->input), link_columns(self->link, false),
+										 feeder_slot_like(self->probe.node));
 		MemoryContextSwitchTo(caller);
 	}
 	row = feeder_next(self->input_rows);

@@ -2,6 +2,7 @@
 
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
+#include "port/pg_bswap.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
@@ -135,14 +136,18 @@ vector_gather(const Vector *vector, const uint32 *rows, int count)
 static const bool *
 import_nulls(const uint64 *present, int count)
 {
-	bool *nulls;
-	int whole_words = 0;
+	bool *nulls = palloc(TYPEALIGN(8, count));
 
-	while (whole_words < count / 64 && present[whole_words] == PG_UINT64_MAX)
-		whole_words++;
-	nulls = palloc0(count);
-	for (int i = whole_words * 64; i < count; i++)
-		nulls[i] = (present[i / 64] >> (i % 64) & 1) == 0;
+	/* Each byte of the bitmap is spread over eight flags. */
+	for (int i = 0; i < count; i += 8)
+	{
+		uint64 absent = (uint8) ~(present[i / 64] >> (i % 64));
+		uint64 flags =
+			(absent * UINT64CONST(0x8040201008040201)) >> 7 & UINT64CONST(0x0101010101010101);
+
+		flags = pg_hton64(flags);
+		memcpy(nulls + i, &flags, sizeof(flags));
+	}
 	return vector_nulls_if_any(nulls, count);
 }
 
@@ -156,7 +161,7 @@ import_codes(const uint32 *codes, const bool *nulls, int count)
 		return codes;
 	result = palloc(sizeof(uint32) * count);
 	for (int i = 0; i < count; i++)
-		result[i] = nulls[i] ? 0 : codes[i];
+		result[i] = codes[i] & ((uint32) nulls[i] - 1);
 	return result;
 }
 

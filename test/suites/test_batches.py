@@ -71,6 +71,7 @@ NUMBERS = [
 OVERFLOWS = ["{0}.huge + {1}.huge", "{0}.serial * 1000000", "{0}.small * 6000::int2"]
 OTHER_AGGREGATES = [
     "count(*)",
+    "count(DISTINCT ({0}.word, {1}.loose, {0}.tag))",
     "count({0}.word)",
     "min({0}.word)",
     "max({0}.day)",
@@ -183,7 +184,7 @@ class Batches(ClusterTest):
                     seen["errors"] += 1
                     continue
                 for node in self.db.nodes(query):
-                    if node.get("Custom Plan Provider") == "SieveAgg":
+                    if "Batch Joins Run" in node:
                         seen["batched"] += 1
                         seen["joins"] += node["Batch Joins Run"]
                         seen["builds"] += node["Batch Builds Run"]
