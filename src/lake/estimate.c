@@ -71,7 +71,7 @@ add_entries(Sampler *sampler, Subtree *total, const EntrySample *sample, double 
 		total->surviving_files += scale * surviving;
 		total->bytes += scale * sample->seen * GUESSED_FILE_BYTES;
 	}
-	for (int i = 0; i < followed; i++)
+	for (int i = 0; sample->survivors != NIL && i < followed; i++)
 	{
 		const WorkItem *entry =
 			list_nth(sample->survivors, (2 * i + 1) * survivors / (2 * followed));

@@ -8,7 +8,7 @@
 extern Bytes hive_folders(const char *file_path);
 
 /* False when no folder names the column. Where several do, the outermost counts. */
-extern bool hive_find_value(Request *request, int column, Bytes folders, LakeSource *source);
+extern bool hive_find_value(Request *request, int index, Bytes folders, LakeSource *source);
 /* Does the innermost folder name the column? */
 extern bool hive_ends_with_key(const Request *request, int column, Bytes folders);
 /* Sets a range for each restricted column that the folders name. */

@@ -226,7 +226,7 @@ extern void lake_scan_stop(LakeScan *scan);
 /* Parallel scans. The area starts with lake_save_version()'s bytes, for a worker to open. */
 extern Size lake_shared_size(const LakeTable *table);
 /* In the leader, for InitializeDSM and ReInitializeDSM. */
-extern void lake_shared_initialize(const LakeTable *table, void *shared);
+extern void lake_shared_initialize(const LakeTable *table, void *area);
 /* In every process, the leader too, before the first lake_scan_next(). Survives a stop. */
 extern void lake_scan_attach(LakeScan *scan, void *shared);
 /* For Shutdown. In the leader it means that no more rows are wanted, and ends the workers' scans.

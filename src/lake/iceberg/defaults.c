@@ -15,7 +15,7 @@ static void append_json(StringInfo output, const IcebergField *field, const Json
 static bool
 is_null(const Json *value)
 {
-	return value == NULL || value->kind == JSON_KIND_NULL;
+	return value->kind == JSON_KIND_NULL;
 }
 
 /* What PostgreSQL's input function takes. */
@@ -74,7 +74,7 @@ append_map(StringInfo output, const IcebergField *field, const Json *value)
 static void
 append_json(StringInfo output, const IcebergField *field, const Json *value)
 {
-	if (is_null(value))
+	if (value == NULL || is_null(value))
 		appendStringInfoString(output, "null");
 	else if (field->kind == ICEBERG_LIST)
 	{
@@ -145,11 +145,11 @@ LakeSource
 field_default(const IcebergTable *iceberg, const IcebergField *field)
 {
 	const Json *value = field->initial_default;
-	LakeSource source = {.field = -1, .type = field_type(field), .is_null = is_null(value)};
+	LakeSource source = {.field = -1, .type = field_type(field), .is_null = value == NULL};
 	ErrorContextCallback context = {error_context_stack, describe_default,
 									unconstify(char *, iceberg->metadata_path)};
 
-	if (source.is_null)
+	if (value == NULL)
 		return source;
 	error_context_stack = &context;
 	if (source.type == JSONBOID)

@@ -90,7 +90,8 @@ set_range(IcebergScan *scan, int column, const IcebergField *field, const ValueR
 		range.has_min = bound_to_datum(field, &values->lower, &range.min);
 		range.has_max = bound_to_datum(field, &values->upper, &range.max);
 	}
-	range.is_constant = values->is_constant && (values->is_all_null || (range.has_min && range.has_max));
+	range.is_constant =
+		values->is_constant && (values->is_all_null || (range.has_min && range.has_max));
 	request_set_range(scan->request, column, &range);
 }
 
