@@ -72,7 +72,10 @@ write_launcher() {
 	local prefix=
 	case ${SIEVE_CHECKER:-} in
 	sanitizers)
-		prefix="env LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
+		# Started from the constructor of one of the server's libraries (p11-kit), ASan deadlocks.
+		echo 'int unused;' | gcc -shared -fPIC -fsanitize=address -Wl,-z,initfirst -x c - \
+			-o "$tree/start_asan.so"
+		prefix="env LD_PRELOAD=$(gcc -print-file-name=libasan.so):$tree/start_asan.so"
 		prefix+=" ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0"
 		prefix+=" UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1"
 		;;

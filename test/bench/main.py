@@ -24,7 +24,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--scale", type=int, help="instead of each part's own")
     parser.add_argument("--queries", default="", help="a regular expression for their names")
-    parser.add_argument("--runs", type=int, default=5, help="timed runs of each query")
+    parser.add_argument("--runs", type=int, default=3, help="timed runs of each query")
     parser.add_argument("--best", action="store_true", help="the best run, not the median")
     parser.add_argument("--keys", action="store_true", help="dimensions have primary keys")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")

@@ -6,14 +6,19 @@ from pathlib import Path
 from harness import common_cluster, require_shared
 
 TRAPS = require_shared("traps")
+MODES = {
+    "default": "",
+    "forced": "SET sieve.force = on;",
+    "forced_by_row": "SET sieve.force = on; SET sieve.batches = off;",
+}
 
 
 class Traps(unittest.TestCase):
-    def check(self, script: Path, force: str) -> None:
+    def check(self, script: Path, settings: str) -> None:
         cluster = common_cluster()
         with cluster.new_database() as session:
             database = session.database
-        text = f"SET sieve.force = {force};\n{script.read_text()}\n"
+        text = f"{settings}\n{script.read_text()}\n"
         text += "SELECT filters_built FROM sieve.stats();\n"
         output = cluster.tool("psql", "-XqAt", "-v", "ON_ERROR_STOP=1", database, stdin=text)
         with cluster.connect() as session:
@@ -22,11 +27,11 @@ class Traps(unittest.TestCase):
 
         *lines, filters_built = output.splitlines()
         self.assertEqual(lines, script.with_suffix(".out").read_text().splitlines())
-        if force == "on":
+        if "force" in settings:
             self.assertGreater(int(filters_built), 0)
 
 
 for path in sorted(TRAPS.glob("*.sql")):
-    for mode in ("off", "on"):
-        name = f"test_{path.stem}_force_{mode}"
-        setattr(Traps, name, lambda self, path=path, mode=mode: self.check(path, mode))
+    for mode, sql in MODES.items():
+        name = f"test_{path.stem}_{mode}"
+        setattr(Traps, name, lambda self, path=path, sql=sql: self.check(path, sql))

@@ -26,7 +26,7 @@ REPORTS = ROOT / "build/differential"
 SETTINGS: dict[str, tuple[float, list[Any]]] = {
     "sieve.force": (0.9, ["on"]),
     "sieve.filter_memory": (0.1, ["64kB"]),
-    "sieve.batches": (0.2, ["off"]),
+    "sieve.batches": (0.4, ["off"]),
     "enable_nestloop": (0.75, ["off"]),
     "enable_mergejoin": (0.5, ["off"]),
     "enable_hashagg": (0.2, ["off"]),
