@@ -30,18 +30,22 @@ typedef struct Outputs
 static int
 find_key(const Outputs *outputs, AttrNumber input_column)
 {
-	for (int i = 0; i < list_length(outputs->keys); i++)
-		if (list_nth_node(Var, outputs->keys, i)->varattno == input_column)
-			return i;
+	ListCell *cell;
+
+	foreach (cell, outputs->keys)
+		if (lfirst_node(Var, cell)->varattno == input_column)
+			return foreach_current_index(cell);
 	return -1;
 }
 
 static int
 find_aggregate(const Outputs *outputs, const Aggref *aggregate)
 {
-	for (int i = 0; i < list_length(outputs->aggregates); i++)
-		if (list_nth_node(Aggref, outputs->aggregates, i)->aggtransno == aggregate->aggtransno)
-			return i;
+	ListCell *cell;
+
+	foreach (cell, outputs->aggregates)
+		if (lfirst_node(Aggref, cell)->aggtransno == aggregate->aggtransno)
+			return foreach_current_index(cell);
 	return -1;
 }
 

@@ -7,7 +7,7 @@
 #include "batch/row_store.h"
 
 /* Keeps every array of a table within an ordinary allocation. */
-#define JOIN_TABLE_MAX_ROWS (32 * 1024 * 1024)
+#define JOIN_TABLE_MAX_ROWS (16 * 1024 * 1024)
 
 /* Its rows are in order of key number. Row 0 matches no key, and is all NULL if the join needs it.
  */
