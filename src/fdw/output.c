@@ -35,6 +35,26 @@ decode_leaf(TableScan *scan, int request_index)
 	return vector;
 }
 
+/* Decoding may have read the file, whose rows must not be returned if it has changed. */
+static void
+verify_column(TableScan *scan, int position)
+{
+	ScanColumn *column = &scan->columns[position];
+
+	if (column->verified_batch != scan->batch_serial)
+		lake_file_verify(scan->file->file);
+	column->verified_batch = scan->batch_serial;
+}
+
+static const ParquetVector *
+decode_flat(TableScan *scan, int position)
+{
+	const ParquetVector *vector = decode_leaf(scan, scan->file->bindings[position].request_index);
+
+	verify_column(scan, position);
+	return vector;
+}
+
 static Datum
 nested_datum(TableScan *scan, int position, size_t row, bool *is_null)
 {
@@ -46,13 +66,15 @@ nested_datum(TableScan *scan, int position, size_t row, bool *is_null)
 
 	for (int i = 0; i < field->column_count; i++)
 		leaves[i] = decode_leaf(scan, binding->request_index + i);
+	verify_column(scan, position);
 	return nested_reader_datum(binding->nested, file, field, leaves, row, is_null);
 }
 
 static Datum
-flat_datum(TableScan *scan, const Binding *binding, size_t row, bool *is_null)
+flat_datum(TableScan *scan, int position, size_t row, bool *is_null)
 {
-	const ParquetVector *vector = decode_leaf(scan, binding->request_index);
+	const Binding *binding = &scan->file->bindings[position];
+	const ParquetVector *vector = decode_flat(scan, position);
 	const ParquetColumn *stored = &binding->converter->stored.column;
 
 	return converter_datum(
@@ -73,7 +95,7 @@ table_scan_datum(TableScan *scan, int column, size_t batch_row, bool *is_null)
 	scan->converting_column = column;
 
 	Datum value = binding->nested != NULL ? nested_datum(scan, column, batch_row, is_null) :
-											flat_datum(scan, binding, batch_row, is_null);
+											flat_datum(scan, column, batch_row, is_null);
 
 	scan->converting_file = NULL;
 	return value;
@@ -156,8 +178,7 @@ load_column(TableScan *scan, int position)
 		return;
 
 	size_t width = converter->stored.column.width;
-	ParquetVector vector =
-		select_entries(scan, column, decode_leaf(scan, binding->request_index), width);
+	ParquetVector vector = select_entries(scan, column, decode_flat(scan, position), width);
 	BatchColumn view = {0};
 
 	if (vector.codes != NULL && vector.dictionary_size == 0)

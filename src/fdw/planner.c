@@ -25,8 +25,9 @@
 #define FILE_COST 1000
 /* A little above the selectivity that PostgreSQL gives a range with nothing in it. */
 #define EMPTY_RANGE 1e-8
-/* With this many row groups or fewer, the leader is done before a worker could help. */
+/* With this many row groups of a usual size, the leader is done before a worker could help. */
 #define SERIAL_ROW_GROUPS 2
+#define SERIAL_ROWS 500000
 
 /* Conditions cannot fail, but only leakproof ones may run ahead of a security barrier's own. */
 static bool
@@ -167,7 +168,7 @@ typedef struct ScanCost
 	Cost run;
 } ScanCost;
 
-/* Tested columns are decoded for every row that is not skipped, the others for survivors. */
+/* A column is decompressed for every row that is not skipped, whether or not the row survives. */
 static ScanCost
 scan_cost(PlannerInfo *root, RelOptInfo *relation)
 {
@@ -213,7 +214,8 @@ choose_workers(RelOptInfo *relation)
 
 	if (min_parallel_table_scan_size == 0)
 		return workers;
-	if (row_groups <= SERIAL_ROW_GROUPS)
+	if (row_groups <= 1 || (row_groups <= SERIAL_ROW_GROUPS &&
+							relation->tuples * estimate->read_fraction <= SERIAL_ROWS))
 		return relation->reloptkind == RELOPT_BASEREL ? 0 : Min(workers, 1);
 	return (int) Min(workers, row_groups - 1);
 }

@@ -17,7 +17,6 @@ typedef struct HeldGroup
 	uint64 *unchosen;
 	const uint64 *excluded; /* those, or the deleted rows */
 	uint64 bytes_before;	/* what the queue had been asked for when it was claimed */
-	bool is_verified;
 } HeldGroup;
 
 TableScan *
@@ -349,13 +348,9 @@ read_batch(TableScan *scan)
 		table_scan_raise(scan, &fault);
 	if (scan->batch.count == 0)
 		return false;
-
-	HeldGroup *group = scan->batch.task->tag;
-
-	if (!group->is_verified)
-		lake_file_verify(group->split.file);
-	group->is_verified = true;
-	scan->file = group->file;
+	scan->file = ((HeldGroup *) scan->batch.task->tag)->file;
+	scan->batch_serial++;
+	lake_file_verify(scan->file->file);
 	table_scan_select_rows(scan);
 	return true;
 }

@@ -67,6 +67,7 @@ typedef struct ScanColumn
 
 	/* The current batch. Values is NULL when each datum is made as it is asked for. */
 	BatchColumn view;
+	uint64 verified_batch;
 	BatchColumn dictionary;
 	VectorBuffer dictionary_buffer;
 	VectorBuffer converted;
@@ -115,6 +116,7 @@ typedef struct TableScan
 
 	FileScan *file; /* that of the current batch */
 	ParquetBatch batch;
+	uint64 batch_serial;
 	const uint32 *selection; /* the batch's rows that passed the late tests; NULL for all */
 	int row_count;
 

@@ -69,6 +69,11 @@ class BytesRead(ClusterTest):
         path = self.write("counted", np.arange(ROWS), row_group_size=ROWS // 50)
         self.assertLess(self.db.total("SELECT count(*) FROM counted", "Bytes Read"), 100_000)
 
+        for groups, is_parallel in [(2, False), (50, True)]:
+            query = f"SELECT sum(b) FROM counted WHERE key < {groups * ROWS // 50}"
+            scan = self.db.nodes(query, "COSTS")[-1]
+            self.assertEqual(scan["Parallel Aware"], is_parallel)
+
         notices: list[str] = []
         self.db.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
         self.db.run("ANALYZE VERBOSE counted")

@@ -114,6 +114,20 @@ class Safety(ClusterTest):
         write_numbers(path, ROWS, first=1)
         self.assertIn(str(path), session.error("FETCH ALL c").message_primary)
 
+    def test_an_overwritten_row_group_gives_no_new_rows(self) -> None:
+        path = self.dir / "one_group.parquet"
+
+        def write(value: int) -> None:
+            table = pa.table({"n": pa.repeat(value, 10**6)})
+            pq.write_table(table, path, use_dictionary=False, compression="none")
+
+        write(1)
+        self.db.attach("one_group", path)
+        session = self.connect()
+        session.run("BEGIN; DECLARE c CURSOR FOR SELECT n FROM one_group; MOVE 10 IN c")
+        write(2)
+        self.assertIn(str(path), session.error("MOVE 900000 IN c").message_primary)
+
     def test_nothing_is_left_after_a_limit_or_an_error(self) -> None:
         with self.db.connection.transaction():
             self.db.run("DECLARE c CURSOR FOR SELECT id FROM big; MOVE 1 IN c")
