@@ -48,6 +48,7 @@ SETTINGS: dict[str, tuple[float, list[Any]]] = {
 }
 TIMED_OUT = "57014"
 DATA_ERROR = "22"
+OVERFLOW = "22003"
 ALWAYS = {"jit_above_cost": -1, "plan_cache_mode": "force_generic_plan"}
 
 # The rows of each statement, or an error.
@@ -144,6 +145,10 @@ class Trial:
                 return
             if str(actual).startswith(TIMED_OUT):
                 actual = case.outcome(session, "on", seconds=120)
+            if str(actual).startswith(OVERFLOW):
+                # A build side may be read early if overflow is all it risks: see doc/filters.md.
+                self.totals["overflow that stock did not reach"] += 1
+                return
             if str(actual).startswith(DATA_ERROR) and (
                 case != serial or case.join_order(session, "on") != case.join_order(session, "off")
             ):
