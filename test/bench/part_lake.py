@@ -75,8 +75,8 @@ def peak_memory_mb(session: Session) -> float:
 class Contest:
     """One table in both engines. Every query is the first of a new session."""
 
-    def __init__(self, bench: Bench, folder: Path, files: int, duckdb_source: str) -> None:
-        self.bench, self.files, self.duckdb_source = bench, files, duckdb_source
+    def __init__(self, bench: Bench, folder: Path, files: int) -> None:
+        self.bench, self.folder, self.files = bench, folder, files
         with bench.cluster.connect() as session:
             session.run("DROP DATABASE IF EXISTS lake")
             session.run("CREATE DATABASE lake")
@@ -100,39 +100,42 @@ class Contest:
         self.duck.close()
 
     def ask_duckdb(self, sql: str) -> list[Row]:
-        source = f"FROM {self.duckdb_source} AS t"
+        """DuckDB reads an Iceberg table's data files with no manifests."""
+        source = f"FROM read_parquet('{self.folder}/*/*.parquet') AS t"
         return list(self.duck.execute(sql.replace("FROM t", source)).fetchall())
 
-    def add_rows(self, table: Table) -> None:
-        engines: dict[str, Engine] = {
-            "DuckDB": self.ask_duckdb,
-            "pg_sieve": lambda sql: self.session.rows(sql),
-        }
+    def measure(self, times_duckdb: bool) -> dict[str, dict[str, float]]:
+        engines: dict[str, Engine] = {"DuckDB": self.ask_duckdb} if times_duckdb else {}
+        engines["pg_sieve"] = lambda sql: self.session.rows(sql)
+        results = {}
         for name, sql in QUERIES.items():
             same: Callable[[list[Row]], object] = len if "LIMIT" in sql else list
-            peer, ours = self.bench.compare(sql, engines, self.reconnect, same).values()
-            memory = peak_memory_mb(self.session)
-            opened = self.session.total(sql, "Files Read")
-            if name == "join" and opened != PICKED:
-                raise AssertionError(f"the join opened {opened} files")
-            cells = [f"{self.files:,}", peer, ours, ratio(peer, ours), f"{opened:,}", memory]
-            table.add(name, *cells)
+            row = results[name] = self.bench.compare(sql, engines, self.reconnect, same)
+            row["memory"] = peak_memory_mb(self.session)
+            row["files"] = self.session.total(sql, "Files Read")
+            if row["files"] != {"full scan": self.files, "join": PICKED}.get(name, row["files"]):
+                raise AssertionError(f"{name} opened {row['files']} files")
         self.close()
+        return results
 
 
 def run(bench: Bench) -> list[Table]:
-    scales = [bench.options.scale] if bench.options.scale else [1, 10]
-    columns = ["Query", "Files", "DuckDB", "pg_sieve", "Speed-up", "Files read", "Peak MB"]
-    hive = Table("Hive partitions of one 100-row file each, milliseconds.", columns)
-    for files in (10_000 * scale for scale in scales):
-        folder = generated(bench, write_hive, files)
-        source = f"read_parquet('{folder}/*/*.parquet', hive_partitioning = true)"
-        Contest(bench, folder, files, source).add_rows(hive)
-    iceberg = Table(
-        "Iceberg manifests of one such file each, milliseconds. DuckDB reads the data files alone.",
-        columns,
-    )
-    for files in (1_000 * scale for scale in scales):
-        folder = generated(bench, write_iceberg, files)
-        Contest(bench, folder, files, f"read_parquet('{folder}/data/*.parquet')").add_rows(iceberg)
-    return [hive, iceberg]
+    """With --scale 1, leaves out the tables of ten times the size."""
+    tables = []
+    for caption, write, files in [
+        ("10,000 Hive partitions of one 100-row file each", write_hive, 10_000),
+        ("1,000 Iceberg manifests of one such file each", write_iceberg, 1_000),
+    ]:
+        base = Contest(bench, generated(bench, write, files), files).measure(times_duckdb=True)
+        more = files * (bench.options.scale or 10)
+        grown = base
+        if more > files:
+            grown = Contest(bench, generated(bench, write, more), more).measure(times_duckdb=False)
+        columns = ["Query", "DuckDB", "pg_sieve", "Speed-up", "Files read", "Peak MB"]
+        table = Table(f"{caption}, milliseconds.", [*columns, f"At {more:,}", "Peak MB"])
+        for name, row in base.items():
+            peer, ours, larger = row["DuckDB"], row["pg_sieve"], grown[name]
+            cells = [peer, ours, ratio(peer, ours), f"{row['files']:,}", row["memory"]]
+            table.add(name, *cells, larger["pg_sieve"], larger["memory"])
+        tables.append(table)
+    return tables
