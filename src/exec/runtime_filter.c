@@ -248,7 +248,7 @@ runtime_filter_fetch(RuntimeFilter *filter)
 	shared = query_shared_filter(filter->query, filter->id);
 	if (shared == NULL)
 		return NULL;
-	if (filter->is_merged)
+	if (filter->spec != NULL)
 		merge_or_wait(filter, shared);
 
 	LWLockAcquire(&shared->lock, LW_SHARED);

@@ -424,7 +424,7 @@ predicate_for_condition(const FileScan *file, Condition *condition)
 	List *parts = NIL;
 	ListCell *cell;
 
-	if (condition->parts == NIL)
+	if (list_length(condition->parts) == 0)
 		return column_predicate(file, condition);
 	foreach (cell, condition->parts)
 	{
