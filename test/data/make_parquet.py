@@ -1,4 +1,4 @@
-"""Writes the small files under parquet/ that the regression tests read. Needs pyarrow and DuckDB."""
+"""Writes the small files under parquet/ that the regression tests read."""
 
 import datetime as dt
 import math
