@@ -62,6 +62,29 @@ SET max_parallel_workers = 0;
 SELECT * FROM test.check('SELECT id FROM fact JOIN dim USING (k)');
 RESET max_parallel_workers;
 
+-- Where a filter may leave little to read, workers are started only if the scan goes on.
+CREATE TABLE log AS SELECT i AS id, i / 1000 AS k FROM generate_series(0, 99999) i;
+CREATE INDEX ON log USING brin (k) WITH (pages_per_range = 2);
+CREATE TABLE days WITH (parallel_workers = 0) AS SELECT i AS k FROM generate_series(0, 99, 9) i;
+ANALYZE log, days;
+CREATE FUNCTION dawdle(id int) RETURNS bool LANGUAGE plpgsql STABLE PARALLEL SAFE COST 10000000
+AS $$ BEGIN IF id % 1000 = 0 THEN PERFORM pg_sleep(0.02); END IF; RETURN true; END $$;
+CREATE VIEW late_starts AS
+SELECT name, test.same(query),
+       (SELECT (node ->> 'Node Type') || ' ' || (node ->> 'Workers Launched')
+        FROM test.nodes(query) AS node WHERE node ? 'Workers Launched') AS launched
+FROM (VALUES ('rows', 'SELECT id FROM log JOIN days USING (k) WHERE dawdle(id)'),
+             ('sorted', 'SELECT id FROM log JOIN days USING (k) WHERE dawdle(id) ORDER BY id % 7, id')
+     ) AS cases (name, query);
+SET jit = off;
+SET sieve.force = off;
+SET parallel_setup_cost = 100;
+SELECT * FROM late_starts;
+SET parallel_setup_cost = 1e8;
+SELECT * FROM late_starts;
+SET parallel_setup_cost = 0;
+SET sieve.force = on;
+
 -- The keys of every batch of a join that spills are in the filter.
 SET work_mem = '64kB';
 SELECT * FROM test.check('SELECT a.id, b.name FROM fact a JOIN fact b ON a.id = b.id * 3');

@@ -102,4 +102,12 @@
 #endif
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define compat_count_workers(estate, context)                                                      \
+	((estate)->es_parallel_workers_to_launch += (context)->nworkers_to_launch,                     \
+	 (estate)->es_parallel_workers_launched += (context)->nworkers_launched)
+#else
+#define compat_count_workers(estate, context) ((void) 0)
+#endif
+
 #endif

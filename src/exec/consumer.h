@@ -3,6 +3,7 @@
 #define SIEVE_EXEC_CONSUMER_H
 
 #include "exec/explain.h"
+#include "exec/late_workers.h"
 #include "exec/row_keys.h"
 #include "exec/runtime_filter.h"
 #include "exec/scan_filters.h"
@@ -46,6 +47,7 @@ typedef struct Consumer
 	ScanState *scan;
 	const ScanSpec *spec;
 	QueryState *query;
+	LateWorkers *late_workers; /* NULL unless this scan may have to start them */
 
 	Probe *probes;
 	int probe_count;
@@ -87,7 +89,7 @@ static inline void
 consumer_refresh(Consumer *consumer)
 {
 	if (unlikely(consumer->pending_count > 0 || consumer->order_is_stale || !consumer->has_run) ||
-		consumer->bound.column > 0)
+		consumer->bound.column > 0 || consumer->late_workers != NULL)
 		scan_filters_refresh(&consumer->filters);
 }
 

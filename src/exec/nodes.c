@@ -2,6 +2,8 @@
 
 #include "executor/executor.h"
 
+#include "exec/late_workers.h"
+
 Node *
 custom_state_create(Size size, const CustomExecMethods *methods)
 {
@@ -37,10 +39,10 @@ pass_through_end(CustomScanState *node)
 	ExecEndNode(outerPlanState(node));
 }
 
-/* Workers find a node's methods by its name. */
 void
 exec_init(void)
 {
+	late_workers_init();
 	RegisterCustomScanMethods(&sieve_join_methods);
 	RegisterCustomScanMethods(&sieve_build_methods);
 	RegisterCustomScanMethods(&sieve_filter_methods);

@@ -48,6 +48,7 @@ typedef struct QueryState
 	bool is_worker;
 	bool lacks_segment; /* it needs one, and none was to be had */
 	struct RuntimeFilter **filters;
+	List *late_workers;
 
 	dsm_segment *segment;
 	SharedQuery *shared;

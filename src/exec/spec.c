@@ -159,9 +159,10 @@ scan_spec_pack(const ScanSpec *spec)
 
 		probes = lappend(probes, list_make3(numbers, probe->value, pack_keys(probe->keys)));
 	}
-	return lappend(list_make5(makeString(pstrdup(scan_spec_tag)), pack_query(&spec->query), probes,
-							  spec->lineage, list_make1_oid(spec->brin_index)),
-				   pack_bound(&spec->bound));
+	return list_concat(list_make4(makeString(pstrdup(scan_spec_tag)), pack_query(&spec->query),
+								  probes, spec->lineage),
+					   list_make3(list_make1_oid(spec->brin_index),
+								  makeInteger(spec->late_gather_id), pack_bound(&spec->bound)));
 }
 
 ScanSpec *
@@ -171,6 +172,7 @@ scan_spec_unpack(List *packed)
 	ListCell *cell;
 
 	spec->query = (QuerySpec){-1, -1, 0};
+	spec->late_gather_id = -1;
 	if (packed == NIL)
 		return spec;
 
@@ -187,6 +189,7 @@ scan_spec_unpack(List *packed)
 	}
 	spec->lineage = lfourth(packed);
 	spec->brin_index = linitial_oid((List *) list_nth(packed, 4));
+	spec->late_gather_id = intVal(list_nth(packed, 5));
 	spec->bound = unpack_bound(llast(packed));
 	return spec;
 }

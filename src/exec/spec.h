@@ -84,6 +84,7 @@ typedef struct ScanSpec
 	List *probes;  /* ProbeSpec */
 	List *lineage; /* a partition's Oid, then those of the parents that the query names */
 	Oid brin_index;
+	int late_gather_id; /* the node whose workers this scan starts when it needs them; else -1 */
 	BoundSpec bound;
 } ScanSpec;
 

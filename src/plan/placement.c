@@ -94,6 +94,7 @@ placement_scan_spec(Placement *placement, Plan *plan, ScanSpec **spec)
 	if (*spec == NULL)
 	{
 		*spec = palloc0(sizeof(ScanSpec));
+		(*spec)->late_gather_id = -1;
 		if (is_scan(plan))
 			(*spec)->lineage = lineage_of(placement, ((Scan *) plan)->scanrelid);
 	}

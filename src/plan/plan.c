@@ -7,6 +7,7 @@
 #include "heap/conditions.h"
 #include "plan/filter_values.h"
 #include "plan/hazards.h"
+#include "plan/late_workers.h"
 #include "plan/producers.h"
 #include "plan/top.h"
 
@@ -57,6 +58,8 @@ visit_node(Visit visit, Plan *plan)
 			lfirst(cell) == &plan->righttree && (IsA(plan, NestLoop) || IsA(plan, RecursiveUnion));
 		visit_node(below, *(Plan **) lfirst(cell));
 	}
+	if (sieve_enabled && (IsA(plan, Gather) || IsA(plan, GatherMerge)))
+		consider_late_workers(visit.placement, plan);
 }
 
 void
