@@ -142,6 +142,7 @@ typedef struct ParquetChunk
 	int32_t data_pages;		 /* -1 when unknown */
 	int32_t coded_pages;	 /* data pages that use the dictionary; -1 when unknown */
 	bool dictionary_has_all; /* no page fell back to another encoding */
+	bool is_likely_one_page;
 } ParquetChunk;
 
 typedef struct ParquetRowGroup

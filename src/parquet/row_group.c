@@ -297,6 +297,7 @@ read_chunk(const GroupReader *reader, const ParquetColumn *column, ParquetChunk 
 					   column->path);
 
 	chunk->dictionary_has_all = dictionary_has_all(chunk);
+	chunk->is_likely_one_page = writer_makes_one_page(reader->traits, chunk);
 	drop_misplaced_indexes(reader->metadata, chunk);
 	return locate_pages(reader, &stored, column, chunk) &&
 		   keep_trusted_statistics(reader, &stored, column, chunk);

@@ -17,6 +17,7 @@ enum
 	SHORT_CHUNK_SIZES = 1 << 6,
 	/* Follows the type's order in min_value and max_value even where it does not say so. */
 	ORDERS_BY_TYPE = 1 << 7,
+	ONE_PAGE_A_CHUNK = 1 << 8,
 };
 
 #define VERSION(major, minor, patch) ((major) *1000000L + (minor) *1000L + (patch))
@@ -46,7 +47,7 @@ static const struct
 	{"parquet-rs", VERSION(30, 0, 0), WRONG_UNSIGNED_BOUNDS | WRONG_WIDE_DECIMAL_BOUNDS},
 	{"parquet-rs", EVERY_VERSION, ORDERS_BY_TYPE},
 	{"DuckDB", VERSION(1, 0, 0), WRONG_UNSIGNED_BOUNDS | WRONG_NULL_COUNTS},
-	{"DuckDB", EVERY_VERSION, ORDERS_BY_TYPE},
+	{"DuckDB", EVERY_VERSION, ORDERS_BY_TYPE | ONE_PAGE_A_CHUNK},
 };
 
 /* A writer that gives no version counts as the oldest. */
@@ -88,6 +89,12 @@ uint64_t
 writer_chunk_slack(WriterTraits traits)
 {
 	return traits & SHORT_CHUNK_SIZES ? 100 : 0;
+}
+
+bool
+writer_makes_one_page(WriterTraits traits, const ParquetChunk *chunk)
+{
+	return chunk->data_pages < 0 ? (traits & ONE_PAGE_A_CHUNK) != 0 : chunk->data_pages == 1;
 }
 
 bool

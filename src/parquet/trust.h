@@ -18,6 +18,8 @@ typedef uint32_t WriterTraits;
 extern WriterTraits writer_traits(const char *created_by);
 /* Bytes by which a column chunk may be longer than its footer says. */
 extern uint64_t writer_chunk_slack(WriterTraits traits);
+extern bool writer_makes_one_page(WriterTraits traits, const ParquetChunk *chunk);
+/* False when its bounds for this chunk are wrong, though right for others of the column. */
 extern bool writer_bounds_chunk(WriterTraits traits, const ParquetChunk *chunk);
 
 /* Sets the column's bounds_distrust and trusts_ fields. */

@@ -152,6 +152,8 @@ delta_decode_lengths(Workspace *workspace, const ParquetColumn *column, Thrift *
 	{
 		values[i] = (ParquetBytes){next, lengths[i]};
 		next += lengths[i];
+		if (i % INTERRUPT_STRIDE == 0 && !workspace_may_continue(workspace))
+			return false;
 	}
 	return true;
 }

@@ -12,6 +12,8 @@
 #define ALL_PIECES (32 << 20)
 #define LARGEST_PIECE (4 << 20)
 #define SMALLEST_PIECE (16 << 10)
+/* A page is held whole anyway, and one that is read in pieces must be copied. */
+#define LARGEST_PAGE_AT_ONCE (16 << 20)
 
 void
 group_init(Group *group, Workspace *workspace, const ParquetTask *task)
@@ -155,6 +157,14 @@ rows_within(double bytes, double bytes_per_row, int64_t most)
 	return bytes_per_row * (double) most <= bytes ? most : (int64_t) (bytes / bytes_per_row) + 1;
 }
 
+static uint64_t
+piece_size(const ParquetChunk *chunk, uint64_t column_count)
+{
+	if (chunk->is_likely_one_page && chunk->pages.length <= LARGEST_PAGE_AT_ONCE)
+		return chunk->pages.length;
+	return larger(smaller(ALL_PIECES / column_count, LARGEST_PIECE), SMALLEST_PIECE);
+}
+
 /* Keeps memory from growing with the number of columns or the length of their values. */
 static void
 choose_sizes(Group *group)
@@ -177,8 +187,7 @@ choose_sizes(Group *group)
 	group->window_rows = rows_within(WINDOW_BYTES, page_bytes, WINDOW_ROWS);
 	group->batch_rows = (size_t) rows_within(BATCH_BYTES, vector_bytes, PARQUET_BATCH_ROWS);
 	for (GroupColumn *column = group->columns; column != NULL; column = column->next)
-		column->reader.piece_size =
-			larger(smaller(ALL_PIECES / count, LARGEST_PIECE), SMALLEST_PIECE);
+		column->reader.piece_size = piece_size(column->reader.chunk, count);
 }
 
 void
