@@ -202,9 +202,6 @@ page_reader_next(PageReader *reader, PageRows *page)
 void
 page_reader_limit(PageReader *reader, BlockNumber first, BlockNumber end)
 {
-	TableScanDesc scan = &reader->scan->rs_base;
-	uint32 flags = scan->rs_flags;
-
 	if (!COMPAT_HEAP_READS_AHEAD)
 	{
 		end = Min(end, reader->scan->rs_nblocks);
@@ -213,6 +210,9 @@ page_reader_limit(PageReader *reader, BlockNumber first, BlockNumber end)
 		reader->blocks_left = end > first ? end - first : 0;
 		return;
 	}
+
+	TableScanDesc scan = &reader->scan->rs_base;
+	uint32 flags = scan->rs_flags;
 
 	/* With this flag, the table's statistics would count each run of blocks as a scan. */
 	scan->rs_flags &= ~SO_TYPE_SEQSCAN;
