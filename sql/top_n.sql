@@ -33,6 +33,11 @@ SELECT clause, (try('SELECT id FROM fact ORDER BY k ' || clause)).*
 FROM unnest(ARRAY['LIMIT 7', 'LIMIT 7 OFFSET 500', 'FETCH FIRST 3 ROWS WITH TIES', 'LIMIT 0',
                   'LIMIT ALL', 'LIMIT 19000', 'LIMIT (SELECT 7)']) AS clause;
 
+-- All rows tie here, and the only Sort is the subquery's.
+SELECT * FROM try($$
+    SELECT * FROM (SELECT id, k FROM fact ORDER BY id) AS f WHERE k = 1
+    ORDER BY k FETCH FIRST 3 ROWS WITH TIES $$);
+
 -- Routes.
 SET enable_mergejoin = off;
 SELECT source, (try(format('SELECT id, n FROM %s ORDER BY n, id LIMIT 10', source))).*

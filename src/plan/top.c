@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -161,21 +162,43 @@ bound_sort(Placement *placement, const Limit *limit, Sort *sort)
 					 .offset = (Expr *) limit->limitOffset};
 }
 
-/* Looks through the nodes that take no more rows from each input than they return. */
+/* The Sort may be a subquery's, with other keys, if the limit's own keys are all constant. */
+static bool
+keeps_ties(const Limit *limit, const Sort *sort, AttrNumber tie_column)
+{
+	return limit->uniqNumCols == 0 ||
+		   (tie_column == sort->sortColIdx[0] &&
+			limit->uniqOperators[0] ==
+				get_equality_op_for_ordering_op(sort->sortOperators[0], NULL));
+}
+
+/* The input's column that an output column repeats, or 0. */
+static AttrNumber
+input_column(const Plan *plan, AttrNumber column)
+{
+	TargetEntry *entry = get_tle_by_resno(plan->targetlist, column);
+
+	return entry != NULL && IsA(entry->expr, Var) ? ((Var *) entry->expr)->varattno : 0;
+}
+
+/*
+ * Looks through the nodes that take no more rows from each input than they return. tie_column is
+ * the first of the node's outputs that WITH TIES compares, or 0.
+ */
 static void
-find_sorts(Placement *placement, const Limit *limit, Plan *plan)
+find_sorts(Placement *placement, const Limit *limit, Plan *plan, AttrNumber tie_column)
 {
 	ListCell *cell;
 
 	if (plan == NULL || plan->qual != NIL)
 		return;
-	if (IsA(plan, Sort))
+	if (IsA(plan, Sort) && keeps_ties(limit, (Sort *) plan, tie_column))
 		bound_sort(placement, limit, (Sort *) plan);
 	else if (IsA(plan, GatherMerge) || IsA(plan, Result))
-		find_sorts(placement, limit, outerPlan(plan));
+		find_sorts(placement, limit, outerPlan(plan), input_column(plan, tie_column));
 	else if (IsA(plan, MergeAppend))
 		foreach (cell, ((MergeAppend *) plan)->mergeplans)
-			find_sorts(placement, limit, lfirst(cell));
+			find_sorts(placement, limit, lfirst(cell), tie_column);
 }
 
 /* A Sort keeps its rows from loop to loop, so the limit must be the same in all. */
@@ -193,7 +216,7 @@ is_fixed(const Node *limit)
 void
 place_top_bound(Placement *placement, Limit *limit)
 {
-	/* Ties may be judged by fewer keys than the Sort has, but always by its first. */
 	if (limit->limitCount != NULL && is_fixed(limit->limitCount) && is_fixed(limit->limitOffset))
-		find_sorts(placement, limit, outerPlan(limit));
+		find_sorts(placement, limit, outerPlan(limit),
+				   limit->uniqNumCols > 0 ? limit->uniqColIdx[0] : 0);
 }
