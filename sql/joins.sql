@@ -109,6 +109,15 @@ SELECT name, result.* FROM (VALUES
                                       SELECT k FROM fact WHERE g + 0 < 0) s
                        JOIN dim d ON s.k = 10 / (d.n - 3) AND d.n + 0 = 3')
 ) AS cases (name, query), try(query) AS result;
+SELECT build, test.plan('SELECT * FROM (SELECT k FROM fact WHERE id + 0 < 0 UNION ALL
+                                        SELECT k FROM fact WHERE g + 0 < 0) s
+                         JOIN dim d ON s.k = d.k WHERE ' || build) ->> 'Actual Rows' ~ '^0' AS empty
+FROM unnest(ARRAY['d.n = (SELECT n FROM dim)',
+                  $$'x' ~ CASE WHEN d.n = 3 THEN '(' ELSE 'x' END$$]) AS build;
+
+-- A subquery of one row cannot fail, so the filter still passes a grouping.
+SELECT * FROM try('SELECT * FROM (SELECT k, count(*) FROM fact GROUP BY k) s JOIN dim d USING (k)
+                   WHERE d.n = (SELECT min(n) FROM dim)');
 
 -- An empty side spares the other.
 SELECT node ->> 'Relation Name' AS "table", node ->> 'Actual Loops' AS loops
@@ -128,6 +137,15 @@ SELECT name, test.removed(query) > 0 AS filtered FROM (VALUES
  ('row locks', 'SELECT * FROM fact JOIN dim USING (k) FOR SHARE OF fact'),
  ('insert', 'INSERT INTO middle SELECT k, id FROM fact JOIN dim USING (k)')
 ) AS cases (name, query);
+
+-- EXPLAIN names the parameters in a key.
+SET enable_nestloop = on;
+SET enable_memoize = off;
+SELECT node -> 'Runtime Filters' -> 0 -> 'Keys' AS keys
+FROM test.nodes('SELECT * FROM middle m, LATERAL (SELECT f.id FROM fact f JOIN dim d
+                 ON f.k = d.k + m.x OFFSET 0) s', 'COSTS OFF') AS node
+WHERE node ->> 'Custom Plan Provider' = 'SieveJoin';
+SET enable_nestloop = off;
 
 -- A cached plan follows the setting.
 PREPARE cached AS SELECT count(*) FROM fact JOIN dim USING (k);

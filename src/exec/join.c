@@ -158,6 +158,8 @@ join_reset_dsm(CustomScanState *node, ParallelContext *context, void *unused)
 static void
 join_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
+	/* A parameter in a key may be set by the join, or by a nested loop directly above us. */
+	ancestors = lcons(outerPlan(node->ss.ps.plan), lcons(node->ss.ps.plan, list_copy(ancestors)));
 	build_explain_filters(((SieveJoinState *) node)->build, ancestors, es);
 }
 

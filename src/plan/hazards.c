@@ -1,6 +1,7 @@
 #include "plan/hazards.h"
 
 #include "access/transam.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
@@ -11,6 +12,7 @@ typedef struct Search
 {
 	Hazard hazard;
 	bool uses_subplans;
+	Bitmapset *params; /* the executor parameters met */
 } Search;
 
 /* Not marked leakproof, yet they accept whatever a table is likely to hold. */
@@ -25,15 +27,16 @@ is_user_defined(Oid function, void *unused)
 	return function >= FirstNormalObjectId;
 }
 
+/* A divisor may be zero, and a pattern malformed. */
 static bool
-may_divide_by_zero(const OpExpr *operation)
+operation_may_fail(const OpExpr *operation)
 {
 	const char *name = get_opname(operation->opno);
-	const Const *divisor = llast(operation->args);
+	const Const *right = llast(operation->args);
 
-	if (strcmp(name, "/") != 0 && strcmp(name, "%") != 0)
-		return false;
-	return !IsA(divisor, Const) || (divisor->constbyval && divisor->constvalue == 0);
+	if (strcmp(name, "/") == 0 || strcmp(name, "%") == 0)
+		return !IsA(right, Const) || (right->constbyval && right->constvalue == 0);
+	return strchr(name, '~') != NULL && !IsA(right, Const) && exprType((Node *) right) == TEXTOID;
 }
 
 static bool
@@ -60,7 +63,7 @@ node_may_fail(Node *node)
 {
 	return IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain) || IsA(node, TableFunc) ||
 		   IsA(node, SubPlan) || check_functions_in_node(node, is_user_defined, NULL) ||
-		   (IsA(node, OpExpr) && may_divide_by_zero((OpExpr *) node)) ||
+		   (IsA(node, OpExpr) && operation_may_fail((OpExpr *) node)) ||
 		   (IsA(node, FuncExpr) && call_may_fail((FuncExpr *) node));
 }
 
@@ -69,7 +72,9 @@ search_expression(Node *node, Search *search)
 {
 	if (node == NULL || IsA(node, Var))
 		return false;
-	if (IsA(node, SubPlan) || (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC))
+	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
+		search->params = bms_add_member(search->params, ((Param *) node)->paramid);
+	if (IsA(node, SubPlan) || search->params != NULL)
 		search->uses_subplans = true;
 	if (search->hazard == HAZARD_FAILURE && node_may_fail(node))
 		return true;
@@ -141,6 +146,44 @@ search_plan(Plan *plan, Search *search)
 	return false;
 }
 
+static bool
+gives_at_most_one_row(const Plan *plan)
+{
+	const Limit *limit = (const Limit *) plan;
+
+	if (IsA(plan, Limit))
+		return limit->limitOption == LIMIT_OPTION_COUNT && limit->limitCount != NULL &&
+			   equal(limit->limitCount, makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+												  Int64GetDatum(1), false, FLOAT8PASSBYVAL));
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy == AGG_PLAIN &&
+			   ((const Agg *) plan)->groupingSets == NIL;
+	return IsA(plan, Result) && plan->lefttree == NULL;
+}
+
+/* Is one of the parameters set, at or beneath the node, by a subquery that fails on a second row?
+ */
+static bool
+may_get_second_row(PlannedStmt *statement, Plan *plan, const Bitmapset *params)
+{
+	List *children = plan_child_slots(plan);
+	ListCell *cell;
+
+	foreach (cell, plan->initPlan)
+	{
+		SubPlan *query = lfirst(cell);
+
+		if ((query->subLinkType == EXPR_SUBLINK || query->subLinkType == ROWCOMPARE_SUBLINK) &&
+			bms_overlap_list(params, query->setParam) &&
+			!gives_at_most_one_row(list_nth(statement->subplans, query->plan_id - 1)))
+			return true;
+	}
+	foreach (cell, children)
+		if (may_get_second_row(statement, *(Plan **) lfirst(cell), params))
+			return true;
+	return false;
+}
+
 /* A parameter does not say which subplan sets it, so one hazardous subplan taints them all. */
 bool
 plan_has_hazard(PlannedStmt *statement, Plan *plan, Hazard hazard)
@@ -153,6 +196,10 @@ plan_has_hazard(PlannedStmt *statement, Plan *plan, Hazard hazard)
 	if (search.uses_subplans)
 		foreach (cell, statement->subplans)
 			if (lfirst(cell) != NULL && search_plan(lfirst(cell), &search))
+				return true;
+	if (hazard == HAZARD_FAILURE && search.params != NULL)
+		foreach (cell, plan_root_slots(statement))
+			if (may_get_second_row(statement, *(Plan **) lfirst(cell), search.params))
 				return true;
 	return false;
 }
