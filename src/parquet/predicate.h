@@ -47,9 +47,10 @@ typedef struct ParquetKey
 typedef struct ParquetPredicate
 {
 	ParquetPredicateKind kind;
-	int column;		  /* unless the kind is FILTER, ALL or ANY */
-	bool keeps_nulls; /* a NULL passes a RANGE, a SET, a HOST or a FILTER of one key */
-	bool probes_only; /* a FILTER that is not asked about bounds or for its keys */
+	int column;			  /* unless the kind is FILTER, ALL or ANY */
+	int id;				  /* small, and alike in every file, so that what is learnt carries over */
+	* / bool keeps_nulls; /* a NULL passes a RANGE, a SET, a HOST or a FILTER of one key */
+	bool probes_only;	  /* a FILTER that is not asked about bounds or for its keys */
 
 	int64_t low, high;		/* may be narrowed between any two batches */
 	const int64_t *members; /* ascending */
@@ -78,8 +79,7 @@ typedef struct ParquetPredicate
 	size_t candidate_count;
 
 	/* The rest is optional, and only read at the top of a tree. */
-	int id;			  /* small; alike in every file, so that what is learnt of it carries over */
-	double pass_rate; /* a first guess, or 0 */
+	double pass_rate;							 /* a first guess, or 0 */
 	bool (*wanted)(void *context, int64_t rows); /* false lets so many rows pass untested */
 	void (*tested)(void *context, int64_t rows, int64_t passed);
 	void (*skipped)(void *context, int64_t rows); /* it ruled out a row group or pages */
