@@ -47,7 +47,6 @@ typedef struct Consumer
 	ScanState *scan;
 	const ScanSpec *spec;
 	QueryState *query;
-	LateWorkers *late_workers; /* NULL unless this scan may have to start them */
 
 	Probe *probes;
 	int probe_count;
@@ -89,7 +88,7 @@ static inline void
 consumer_refresh(Consumer *consumer)
 {
 	if (unlikely(consumer->pending_count > 0 || consumer->order_is_stale || !consumer->has_run) ||
-		consumer->bound.column > 0 || consumer->late_workers != NULL)
+		consumer->bound.column > 0 || consumer->filters.late_workers != NULL)
 		scan_filters_refresh(&consumer->filters);
 }
 

@@ -10,8 +10,8 @@
 #include "exec/nodes.h"
 #include "exec/scan_filters.h"
 
-/* The default parallel_setup_cost then stands for 10 ms. */
-#define MILLISECONDS_PER_COST 0.01
+/* With the default parallel_setup_cost, a worker pays if 25 ms of scanning are left. */
+#define MILLISECONDS_PER_COST 0.025
 
 struct LateWorkers
 {
@@ -20,7 +20,9 @@ struct LateWorkers
 	ExecProcNodeMtd stock_next;
 	bool is_waiting;
 	instr_time began;
-	double deadline; /* in milliseconds since then; 0 until the scan has begun */
+	double build_time; /* in milliseconds; 0 until the scan has begun */
+	int64 parts_done;
+	int64 parts_expected;
 };
 
 /* Gather and Gather Merge have these alike, but in different places. */
@@ -71,30 +73,54 @@ launch(LateWorkers *workers)
 	MemoryContextSwitchTo(caller);
 }
 
+bool
+late_workers_are_waiting(const LateWorkers *workers)
+{
+	return workers->is_waiting;
+}
+
+/* With nothing to go by, a scan is taken to be half done. */
+static double
+time_left(const LateWorkers *workers, double scan_time)
+{
+	int64 parts_left = workers->parts_expected - workers->parts_done;
+
+	if (workers->parts_done == 0 || parts_left <= 0)
+		return scan_time;
+	return scan_time * (double) parts_left / (double) workers->parts_done;
+}
+
 void
 late_workers_check(LateWorkers *workers)
 {
+	ParallelExecutorInfo *shared;
 	instr_time now;
-	double elapsed;
 
 	if (!workers->is_waiting)
 		return;
 	INSTR_TIME_SET_CURRENT(now);
 	INSTR_TIME_SUBTRACT(now, workers->began);
-	elapsed = INSTR_TIME_GET_MILLISEC(now);
+	if (workers->build_time == 0)
+		workers->build_time = INSTR_TIME_GET_MILLISEC(now);
 
 	/* A worker would also have to repeat the builds that came before the scan. */
-	if (workers->deadline == 0)
-		workers->deadline = 2 * elapsed + parallel_setup_cost * MILLISECONDS_PER_COST;
-	else if (elapsed > workers->deadline)
-	{
-		ParallelExecutorInfo *shared = GATHER_FIELD(workers->gather, pei);
+	if (time_left(workers, INSTR_TIME_GET_MILLISEC(now) - workers->build_time) <=
+		parallel_setup_cost * MILLISECONDS_PER_COST + 2 * workers->build_time)
+		return;
 
-		/* After a rescan the Gather has started them itself. */
-		if (!shared->finished && shared->pcxt->nworkers_launched == 0)
-			launch(workers);
-		workers->is_waiting = false;
-	}
+	/* After a rescan the Gather has started them itself. */
+	shared = GATHER_FIELD(workers->gather, pei);
+	if (!shared->finished && shared->pcxt->nworkers_launched == 0)
+		launch(workers);
+	workers->is_waiting = false;
+}
+
+void
+late_workers_progress(LateWorkers *workers, int64 parts_done, int64 parts_expected)
+{
+	workers->parts_done = parts_done;
+	workers->parts_expected = parts_expected;
+	late_workers_check(workers);
 }
 
 /* The planner has marked all the scans that the processes divide, or none. */

@@ -11,8 +11,11 @@ typedef struct LateWorkers LateWorkers;
 
 /* For a scan beneath the Gather or Gather Merge with this node id. */
 extern LateWorkers *late_workers_find(QueryState *query, int gather_id);
-/* The scan calls this between batches. */
+extern bool late_workers_are_waiting(const LateWorkers *workers);
+
+/* The scan calls one of these between batches: the second if it can tell how far it has come. */
 extern void late_workers_check(LateWorkers *workers);
+extern void late_workers_progress(LateWorkers *workers, int64 parts_done, int64 parts_expected);
 
 extern void late_workers_init(void);
 

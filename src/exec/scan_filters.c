@@ -56,7 +56,8 @@ scan_filters_create(ScanState *scan, List *spec)
 	consumer->query = query_acquire(scan->ps.state, &consumer->spec->query);
 
 	if (consumer->spec->late_gather_id >= 0)
-		consumer->late_workers = late_workers_find(consumer->query, consumer->spec->late_gather_id);
+		consumer->filters.late_workers =
+			late_workers_find(consumer->query, consumer->spec->late_gather_id);
 
 	count = list_length(consumer->spec->probes);
 	consumer->probe_count = consumer->pending_count = count;
@@ -180,8 +181,8 @@ scan_filters_refresh(ScanFilters *filters)
 	int changes = 0;
 
 	consumer->has_run = true;
-	if (consumer->late_workers != NULL)
-		late_workers_check(consumer->late_workers);
+	if (consumer->filters.late_workers != NULL)
+		late_workers_check(consumer->filters.late_workers);
 	for (int i = 0; consumer->pending_count > 0 && i < consumer->probe_count; i++)
 	{
 		Probe *probe = &consumer->probes[i];

@@ -70,6 +70,7 @@ typedef struct ScanFilters
 	AttrNumber bound_column;
 	bool bound_keeps_greatest;
 
+	struct LateWorkers *late_workers; /* NULL unless this scan may have to start them */
 	int64 counters[SCAN_COUNTERS];
 } ScanFilters;
 

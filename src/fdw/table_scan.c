@@ -6,6 +6,7 @@
 #include "base/pg_allocator.h"
 #include "base/pg_fault.h"
 #include "base/scan_reads.h"
+#include "exec/late_workers.h"
 #include "fdw/table_scan.h"
 #include "fdw/text.h"
 
@@ -97,13 +98,10 @@ table_scan_raise(TableScan *scan, const Fault *fault)
 }
 
 static bool
-statistics_allow(const HeldGroup *group)
+statistics_allow(const ParquetRequest *request, int row_group)
 {
-	const ParquetRequest *request = &group->file->request;
-
 	for (int i = 0; i < request->predicate_count; i++)
-		if (!parquet_group_may_match(request->metadata, group->split.row_group,
-									 request->predicates[i]))
+		if (!parquet_group_may_match(request->metadata, row_group, request->predicates[i]))
 			return false;
 	return true;
 }
@@ -118,7 +116,7 @@ split_rows(const LakeSplit *split)
 static void
 exclude_deleted_rows(TableScan *scan, HeldGroup *group)
 {
-	if (!scan->may_have_deletes || !statistics_allow(group))
+	if (!scan->may_have_deletes || !statistics_allow(&group->file->request, group->split.row_group))
 		return;
 
 	const uint64 *deleted = lake_split_deleted_rows(scan->lake, &group->split);
@@ -163,6 +161,22 @@ next_task(void *context, int held, ParquetTask *task)
 	return claimed.file != NULL;
 }
 
+/* The row groups of the first file that statistics leave tell whether workers would pay. */
+static void
+report_progress(TableScan *scan, const ParquetTask *task)
+{
+	const ScanFilters *filters = scan->restrictions.filters;
+	const ParquetRequest *request = task->request;
+
+	if (filters == NULL || filters->late_workers == NULL ||
+		!late_workers_are_waiting(filters->late_workers))
+		return;
+	if (statistics_allow(request, task->row_group) && scan->groups_done++ == 0)
+		for (int i = 0; i < request->metadata->row_group_count; i++)
+			scan->groups_expected += statistics_allow(request, i);
+	late_workers_progress(filters->late_workers, scan->groups_done, scan->groups_expected);
+}
+
 static void
 task_done(void *context, const ParquetTask *task)
 {
@@ -172,6 +186,8 @@ task_done(void *context, const ParquetTask *task)
 	scan->is_in_lake = true;
 	if (!scan->is_finished && read_queue_bytes_read(scan->queue) != group->bytes_before)
 		lake_file_verify(group->split.file);
+	if (!scan->is_finished)
+		report_progress(scan, task);
 	group->file->held_groups--;
 	lake_split_release(scan->lake, &group->split);
 	scan->is_in_lake = false;

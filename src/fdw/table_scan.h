@@ -124,6 +124,8 @@ typedef struct TableScan
 	const FileScan *converting_file;
 	int converting_column;
 	bool is_in_lake;
+	int64 groups_done; /* counted only while workers wait to be started */
+	int64 groups_expected;
 } TableScan;
 
 /* table_scan.c. The sets hold column numbers. */
