@@ -47,10 +47,10 @@ typedef struct ParquetKey
 typedef struct ParquetPredicate
 {
 	ParquetPredicateKind kind;
-	int column;			  /* unless the kind is FILTER, ALL or ANY */
-	int id;				  /* small, and alike in every file, so that what is learnt carries over */
-	* / bool keeps_nulls; /* a NULL passes a RANGE, a SET, a HOST or a FILTER of one key */
-	bool probes_only;	  /* a FILTER that is not asked about bounds or for its keys */
+	int column;		  /* unless the kind is FILTER, ALL or ANY */
+	int id;			  /* small, and alike in every file, so that what is learnt carries over */
+	bool keeps_nulls; /* a NULL passes a RANGE, a SET, a HOST or a FILTER of one key */
+	bool probes_only; /* a FILTER that is not asked about bounds or for its keys */
 
 	int64_t low, high;		/* may be narrowed between any two batches */
 	const int64_t *members; /* ascending */
