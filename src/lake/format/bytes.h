@@ -41,7 +41,9 @@ bytes_after(Bytes bytes, size_t count)
 static inline bool
 bytes_equal(Bytes a, Bytes b)
 {
-	return a.size == b.size && memcmp(bytes_chars(a), bytes_chars(b), a.size) == 0;
+	if (a.data == NULL || b.data == NULL)
+		return a.size == 0 && b.size == 0;
+	return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
 static inline bool
