@@ -46,6 +46,18 @@ SELECT name, result.* FROM (VALUES
 
 SELECT * FROM try('i', '(13)', '(3)', '%=');
 
+-- A scan's simple conditions run a page at a time, and never lose a row.
+CREATE TABLE worded AS
+SELECT i % 50 AS k, i::int2 AS small, repeat('ab', i % 70) || CASE WHEN i % 9 > 0 THEN i % 3 END AS word,
+       left('abcdefghij', i % 11) AS prefix
+FROM generate_series(1, 3000) i;
+ANALYZE worded;
+SELECT left(condition, 40) AS condition, cardinality(test.answer(query)) AS matches, test.same(query)
+FROM (VALUES ($$word = '1'$$), ($$word IN ('ab2', 'abab0', 'abababab1')$$),
+             (format('word = %L', repeat('ab', 62) || '2')), (format('word = %L', repeat('ab', 68) || '2')),
+             ($$prefix IN ('', 'ab', 'abcdefg')$$), ('small < 70000 AND small > 2990')) AS cases (condition),
+     format('SELECT * FROM worded JOIN generate_series(0, 45) k USING (k) WHERE %s', condition) AS query;
+
 -- A column added later is not stored in the old rows.
 CREATE TABLE grown AS SELECT i FROM generate_series(1, 500) i;
 ALTER TABLE grown ADD k int DEFAULT 5;

@@ -21,6 +21,7 @@ struct LateWorkers
 	bool is_waiting;
 	instr_time began;
 	double build_time; /* in milliseconds; 0 until the scan has begun */
+	double first_part_time;
 	int64 parts_done;
 	int64 parts_expected;
 };
@@ -79,15 +80,19 @@ late_workers_are_waiting(const LateWorkers *workers)
 	return workers->is_waiting;
 }
 
-/* With nothing to go by, a scan is taken to be half done. */
+/* The first part also pays for setting up. With nothing to go by, a scan is taken to be half done.
+ */
 static double
-time_left(const LateWorkers *workers, double scan_time)
+time_left(LateWorkers *workers, double scan_time)
 {
 	int64 parts_left = workers->parts_expected - workers->parts_done;
 
-	if (workers->parts_done == 0 || parts_left <= 0)
+	if (workers->parts_done > 0 && workers->first_part_time == 0)
+		workers->first_part_time = scan_time;
+	if (workers->parts_done < 2 || parts_left <= 0)
 		return scan_time;
-	return scan_time * (double) parts_left / (double) workers->parts_done;
+	return (scan_time - workers->first_part_time) * (double) parts_left /
+		   (double) (workers->parts_done - 1);
 }
 
 void

@@ -44,6 +44,8 @@ align_field(const HeapField *field, const char *place)
 static inline const char *
 pass_field(const HeapField *field, const char *place)
 {
+	if (field->length == -1 && likely(VARATT_IS_1B(place) && !VARATT_IS_1B_E(place)))
+		return place + VARSIZE_1B(place);
 	place = align_field(field, place);
 	return att_addlength_pointer(place, field->length, place);
 }

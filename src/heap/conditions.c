@@ -21,13 +21,22 @@ typedef struct IntegerRange
 	int64 high;
 } IntegerRange;
 
+/* A short varlena, header and all, by its first and last bytes. */
+typedef struct TextEnds
+{
+	char header; /* 0 if the text is too long to be stored so */
+	int size;
+	uint64 first;
+	uint64 last;
+} TextEnds;
+
 struct PageCondition
 {
 	AttrNumber column;
 	int width; /* of an integer; -1 for text */
 	int count;
 	IntegerRange ranges[MAX_ALTERNATIVES];
-	text *texts[MAX_ALTERNATIVES];
+	TextEnds texts[MAX_ALTERNATIVES];
 	int rest_left;
 };
 
@@ -103,6 +112,45 @@ set_integer_ranges(PageCondition *condition, Oid operator, const Datum * values)
 	return strategy != InvalidStrategy;
 }
 
+/* As many of a varlena's bytes from there on as one load takes without passing its size. */
+static inline uint64
+load_bytes(const char *bytes, int size)
+{
+	uint64 word;
+	uint32 half;
+
+	if (size >= (int) sizeof(word))
+	{
+		memcpy(&word, bytes, sizeof(word));
+		return word;
+	}
+	if (size >= (int) sizeof(half))
+	{
+		memcpy(&half, bytes, sizeof(half));
+		return half;
+	}
+	return (uint8) bytes[0];
+}
+
+static inline uint64
+load_last_bytes(const char *bytes, int size)
+{
+	return load_bytes(bytes + size - (size >= 8 ? 8 : size >= 4 ? 4 : 1), size);
+}
+
+static TextEnds
+text_ends(const text *value)
+{
+	char image[VARATT_SHORT_MAX];
+	int size = (int) Min(VARHDRSZ_SHORT + VARSIZE_ANY_EXHDR(value), VARATT_SHORT_MAX + 1);
+
+	if (size > VARATT_SHORT_MAX)
+		return (TextEnds){.size = 1};
+	SET_VARSIZE_SHORT(image, size);
+	memcpy(image + VARHDRSZ_SHORT, VARDATA_ANY(value), size - VARHDRSZ_SHORT);
+	return (TextEnds){image[0], size, load_bytes(image, size), load_last_bytes(image, size)};
+}
+
 static PageCondition *
 make_condition(Node *operand, Oid operator, Oid collation, const Datum *values, int count)
 {
@@ -123,7 +171,7 @@ make_condition(Node *operand, Oid operator, Oid collation, const Datum *values, 
 		return NULL;
 	condition->width = -1;
 	for (int i = 0; i < count; i++)
-		condition->texts[i] = DatumGetTextPP(values[i]);
+		condition->texts[i] = text_ends(DatumGetTextPP(values[i]));
 	return condition;
 }
 
@@ -200,20 +248,24 @@ integer_matches(const PageCondition *condition, Datum datum)
 	return matches;
 }
 
+/* Has no branch on the value, since neither its length nor the outcome can be predicted. */
 static inline bool
 text_may_match(const PageCondition *condition, Datum datum)
 {
-	const text *value = (const text *) DatumGetPointer(datum);
-	Size length;
+	static const char nothing[VARATT_SHORT_MAX];
+	const char *value = DatumGetPointer(datum);
+	bool may_match = !VARATT_IS_1B(value) | VARATT_IS_1B_E(value);
 
-	if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))
-		return true;
-	length = VARSIZE_ANY_EXHDR(value);
 	for (int i = 0; i < condition->count; i++)
-		if (VARSIZE_ANY_EXHDR(condition->texts[i]) == length &&
-			memcmp(VARDATA_ANY(condition->texts[i]), VARDATA_ANY(value), length) == 0)
-			return true;
-	return false;
+	{
+		const TextEnds *ends = &condition->texts[i];
+		const char *candidates[] = {nothing, value};
+		const char *bytes = candidates[value[0] == ends->header];
+
+		may_match |= (load_bytes(bytes, ends->size) == ends->first) &
+					 (load_last_bytes(bytes, ends->size) == ends->last);
+	}
+	return may_match;
 }
 
 void
