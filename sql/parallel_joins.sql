@@ -82,6 +82,17 @@ SET parallel_setup_cost = 100;
 SELECT * FROM late_starts;
 SET parallel_setup_cost = 1e8;
 SELECT * FROM late_starts;
+
+-- The wait ends in a later loop, for which the Gather has already asked in vain for workers.
+SET parallel_setup_cost = 50000;
+SET max_parallel_workers = 0;
+SET enable_material = off;
+SELECT node ->> 'Actual Loops' AS loops
+FROM test.nodes('SELECT * FROM generate_series(1, 4) LEFT JOIN
+                 (SELECT count(*) FROM log JOIN days USING (k) WHERE dawdle(id)) AS s ON true') AS node
+WHERE node ->> 'Node Type' = 'Gather';
+RESET max_parallel_workers;
+RESET enable_material;
 SET parallel_setup_cost = 0;
 SET sieve.force = on;
 

@@ -95,6 +95,14 @@ time_left(LateWorkers *workers, double scan_time)
 		   (double) (workers->parts_done - 1);
 }
 
+/* After a rescan the Gather launches them itself. If that fails, their error queues are gone. */
+static bool
+awaits_launch(const ParallelContext *context)
+{
+	return context->nworkers > 0 && context->nworkers_launched == 0 &&
+		   context->worker[0].error_mqh != NULL;
+}
+
 void
 late_workers_check(LateWorkers *workers)
 {
@@ -113,9 +121,8 @@ late_workers_check(LateWorkers *workers)
 		parallel_setup_cost * MILLISECONDS_PER_COST + 2 * workers->build_time)
 		return;
 
-	/* After a rescan the Gather has started them itself. */
 	shared = GATHER_FIELD(workers->gather, pei);
-	if (!shared->finished && shared->pcxt->nworkers_launched == 0)
+	if (!shared->finished && awaits_launch(shared->pcxt))
 		launch(workers);
 	workers->is_waiting = false;
 }
