@@ -1,6 +1,7 @@
 #include "exec/partitions.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
@@ -131,6 +132,9 @@ child_may_match(Relation parent, Oid child, Question *question)
 	for (question->index = 0; question->index < partitions->nparts; question->index++)
 		if (partitions->oids[question->index] == child)
 		{
+			/* An old snapshot still sees rows that have since moved to a new partition. */
+			if (question->index == question->bounds->default_index && IsolationUsesXactSnapshot())
+				return true;
 			if (question->key->strategy == PARTITION_STRATEGY_RANGE)
 				return range_may_match(question);
 			if (question->key->strategy == PARTITION_STRATEGY_LIST)

@@ -113,7 +113,7 @@ into_branches(Route route, Plan *plan, List *branches)
 	ListCell *cell;
 
 	route.is_large = route_is_worth_it(&route, plan);
-	route.is_direct &= IsA(plan, Append) && !plan->parallel_aware;
+	route.is_direct &= IsA(plan, Append);
 	route.wants_head_start = true;
 	foreach (cell, branches)
 	{
