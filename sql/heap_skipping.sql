@@ -35,6 +35,11 @@ FROM (VALUES ('ranged', '100'), ('ranged', '99, 400'), ('ranged', '250::int8'),
              ('listed', $$'1', '9'$$), ('listed', $$'4'$$)) AS cases (fact, keys);
 SELECT * FROM partition_cases;
 
+-- An older snapshot may see rows in the default partition that its bounds now exclude.
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT partitions_read(join_query('ranged', '100'));
+COMMIT;
+
 CREATE TABLE log (id int, k int) WITH (autovacuum_enabled = off);
 INSERT INTO log SELECT i, i / 100 FROM generate_series(0, 45199) i;
 ANALYZE log;
