@@ -13,6 +13,7 @@ import itertools
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -59,6 +60,8 @@ psycopg = require("psycopg")
 
 # The server runs as another user when the tests run as root, and must read what they write.
 os.umask(0o022)
+# Clusters are stopped on exit, which the signal's default action would bypass.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def scratch_directory(keep: bool = False) -> Path:
