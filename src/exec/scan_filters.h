@@ -22,8 +22,8 @@ typedef enum ScanCounter
 	COUNT_FILES_READ,
 	COUNT_ROW_GROUPS_TOTAL,
 	COUNT_ROW_GROUPS_READ,
+	COUNT_BYTES_TOTAL, /* of the files read */
 	COUNT_BYTES_READ,
-	COUNT_BYTES_SKIPPED,
 	COUNT_SCAN_DEFINED, /* first of those whose meaning is up to the scan */
 	SCAN_COUNTERS = COUNT_SCAN_DEFINED + 23
 } ScanCounter;

@@ -7,6 +7,7 @@
 #include "exec/scan_filters.h"
 
 static int64 filters_built;
+static int64 bytes_skipped;
 static int64 totals[COUNT_SCAN_DEFINED];
 
 PG_FUNCTION_INFO_V1(sieve_stats);
@@ -23,6 +24,10 @@ stats_count_scan(const int64 *counters)
 {
 	for (int i = 0; i < COUNT_SCAN_DEFINED; i++)
 		totals[i] += counters[i];
+
+	/* A scan can read more than its files hold, since each process reads the footer. */
+	bytes_skipped += Max(0, counters[COUNT_BYTES_TOTAL] - counters[COUNT_BYTES_READ]) +
+					 counters[COUNT_BLOCKS_SKIPPED] * BLCKSZ;
 }
 
 Datum
@@ -38,7 +43,7 @@ sieve_stats(PG_FUNCTION_ARGS)
 		Int64GetDatum(totals[COUNT_ROW_GROUPS_READ]),
 		Int64GetDatum(Max(0, totals[COUNT_ROW_GROUPS_TOTAL] - totals[COUNT_ROW_GROUPS_READ])),
 		Int64GetDatum(totals[COUNT_BYTES_READ]),
-		Int64GetDatum(totals[COUNT_BYTES_SKIPPED]),
+		Int64GetDatum(bytes_skipped),
 	};
 	bool nulls[lengthof(values)] = {0};
 	TupleDesc row_type;
@@ -53,7 +58,7 @@ sieve_stats(PG_FUNCTION_ARGS)
 Datum
 sieve_stats_reset(PG_FUNCTION_ARGS)
 {
-	filters_built = 0;
+	filters_built = bytes_skipped = 0;
 	memset(totals, 0, sizeof(totals));
 	PG_RETURN_VOID();
 }

@@ -236,6 +236,7 @@ count_lake_work(TableScan *scan)
 	counters[COUNT_FILES_TOTAL] += lake.files_total;
 	counters[COUNT_FILES_READ] += lake.files_read;
 	counters[COUNT_ROW_GROUPS_TOTAL] += lake.row_groups_total;
+	counters[COUNT_BYTES_TOTAL] += lake.bytes_total;
 	counters[COUNT_BYTES_READ] += lake.bytes_read;
 	counters[COUNT_DIRECTORIES_READ] += lake.directories_read;
 	counters[COUNT_DIRECTORIES_SKIPPED] += lake.directories_skipped;

@@ -72,7 +72,6 @@ pass_range(BlockSource *source)
 		return true;
 	scan_filter_skipped(refuter, 0);
 	source->filters->counters[COUNT_BLOCKS_SKIPPED] += source->claim_next - first;
-	source->filters->counters[COUNT_BYTES_SKIPPED] += (int64) (source->claim_next - first) * BLCKSZ;
 	return false;
 }
 

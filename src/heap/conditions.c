@@ -262,8 +262,8 @@ text_may_match(const PageCondition *condition, Datum datum)
 		const char *candidates[] = {nothing, value};
 		const char *bytes = candidates[value[0] == ends->header];
 
-		may_match |= (load_bytes(bytes, ends->size) == ends->first) &
-					 (load_last_bytes(bytes, ends->size) == ends->last);
+		may_match |= ((load_bytes(bytes, ends->size) ^ ends->first) |
+					  (load_last_bytes(bytes, ends->size) ^ ends->last)) == 0;
 	}
 	return may_match;
 }

@@ -167,6 +167,7 @@ typedef struct LakeCounters
 	int64 files_total; /* seen in a listing or a manifest, or counted in a skipped manifest */
 	int64 files_read;
 	int64 row_groups_total; /* in the files read */
+	int64 bytes_total;		/* likewise */
 	int64 bytes_read;		/* of data files: footers and small files */
 	int64 directories_read;
 	int64 directories_skipped;

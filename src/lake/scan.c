@@ -141,7 +141,10 @@ add_ready_file(LakeScan *scan, DataFile *file)
 	file->public.serial = ++scan->last_serial;
 	scan->request.counters.bytes_read += (int64) file->footer_read.bytes_read;
 	if (!file->is_joined)
+	{
 		scan->request.counters.row_groups_total += file->public.footer->row_group_count;
+		scan->request.counters.bytes_total += (int64) file->public.size;
+	}
 	dlist_push_tail(&pass->ready, &file->node);
 	pass->ready_count++;
 	pass->window_bytes += file->public.footer->memory_size;

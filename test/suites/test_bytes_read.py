@@ -39,6 +39,12 @@ class BytesRead(ClusterTest):
             self.assertGreater(scan[level], 0, query)
             self.assertLessEqual(scan["Bytes Read"], MOST_BYTES * path.stat().st_size, query)
 
+            self.db.run("SELECT sieve.stats_reset()")
+            self.db.run(query)
+            ((read, skipped),) = self.db.rows("SELECT bytes_read, bytes_skipped FROM sieve.stats()")
+            self.assertTrue(0 < read <= scan["Bytes Read"])
+            self.assertEqual(read + skipped, path.stat().st_size)
+
     def interleaved_keys(self, per_group: int) -> Any:
         """Each row group has keys of its own, from all over the range."""
         draws = np.random.default_rng(2).integers(per_group, size=ROWS)

@@ -28,6 +28,20 @@ class Lifecycle(ClusterTest, JoinChecks):
             samples.create_heap_tables(session)
             self.assert_filtered(session, HEAP_JOIN)
 
+    def test_advice_when_not_preloaded(self) -> None:
+        with (
+            Cluster({"shared_preload_libraries": ""}) as cluster,
+            cluster.new_database(extension=False) as session,
+        ):
+            hints = []
+            session.connection.add_notice_handler(lambda notice: hints.append(notice.message_hint))
+            session.run("CREATE EXTENSION pg_sieve")
+            (hint,) = hints
+            session.run(hint.removeprefix("Run: "))
+            with cluster.connect(session.database) as later:
+                samples.create_heap_tables(later)
+                self.assert_filtered(later, HEAP_JOIN)
+
     def test_drop_and_create_again(self) -> None:
         with self.cluster.new_database() as session:
             samples.create_tables(session, self.dir)
