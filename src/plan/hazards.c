@@ -121,7 +121,8 @@ other_expressions(Plan *plan)
 		case T_ValuesScan:
 			return ((ValuesScan *) plan)->values_lists;
 		case T_ForeignScan:
-			return ((ForeignScan *) plan)->fdw_exprs;
+			return list_make2(((ForeignScan *) plan)->fdw_exprs,
+							  ((ForeignScan *) plan)->fdw_recheck_quals);
 		case T_CustomScan:
 			return ((CustomScan *) plan)->custom_exprs;
 		default:
@@ -137,6 +138,11 @@ search_plan(Plan *plan, Search *search)
 	ListCell *cell;
 
 	if (contain_volatile_functions(expressions) || search_expression(expressions, search))
+		return true;
+
+	/* The conditions of a join or aggregate that runs on another server are not in the plan. */
+	if (search->hazard == HAZARD_FAILURE && IsA(plan, ForeignScan) &&
+		((Scan *) plan)->scanrelid == 0)
 		return true;
 	if (IsA(plan, CteScan))
 		search->uses_subplans = true;

@@ -418,6 +418,19 @@ class Shards(ClusterTest):
             self.db.error("SELECT * FROM missing JOIN few USING (k)").sqlstate, "42P01"
         )
 
+    def test_an_empty_probe_side_spares_a_remote_condition_that_fails(self) -> None:
+        nothing = (
+            "SELECT id FROM many WHERE id + 0 < 0 UNION ALL SELECT id FROM many WHERE id + 1 < 0"
+        )
+        for build in (
+            "SELECT id FROM plain WHERE 10 / (id - 1) = 2",
+            "SELECT id FROM plain GROUP BY id HAVING 10 / (count(*) - 1) = 2",
+        ):
+            self.assertEqual(self.db.error(build).sqlstate, "22012")
+            sql = f"SELECT * FROM ({nothing}) p JOIN ({build} LIMIT 5) b USING (id)"
+            self.assertIn("SieveJoin", str(self.db.nodes(sql)))
+            self.assertEqual(self.db.rows(sql), [])
+
     def test_another_wrapper_gets_a_row_filter(self) -> None:
         path = self.dir / "numbers.csv"
         path.write_text("".join(f"{i}\n" for i in range(ROWS)))
