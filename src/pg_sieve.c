@@ -5,6 +5,7 @@
 #include "utils/guc.h"
 
 #include "codec/kernels.h"
+#include "copy/command.h"
 #include "engine/nodes.h"
 #include "filter/filter.h"
 #include "lake/lake.h"
@@ -38,6 +39,7 @@ _PG_init(void)
 	planner_init();
 	shard_init();
 	lake_init();
+	copy_init();
 	fdw_init();
 	alter_init();
 	statistics_init();
