@@ -25,7 +25,9 @@ enum
 	WRONG_BOUNDS = 1 << 13,
 	STORES_NAT = 1 << 14,
 	PREDATES_SPARK3 = 1 << 15,
-	COMPRESSES_EVERY_PAGE = 1 << 16, /* whatever the page's header says */
+	COMPRESSES_EVERY_PAGE = 1 << 16,  /* whatever the page's header says */
+	BOUNDS_IN_MILLISECONDS = 1 << 17, /* of timestamps, whatever their unit */
+	INDEXES_VALUES_AS_ROWS = 1 << 18, /* in the offset index of a list */
 };
 
 #define EVERY_VERSION LONG_MAX
@@ -51,6 +53,8 @@ static const struct
 
 	/* PARQUET-251 and 686; a page that starts with NaN is left out of the bounds (1246). */
 	{"parquet-mr", WRITER_VERSION(1, 10, 0), SIGNED_COMPARISON | WRONG_FLOAT_BOUNDS},
+	/* Counts too few NULLs, as StarRocks (78329) and Doris (67573) found. */
+	{"parquet-mr", WRITER_VERSION(1, 10, 0), WRONG_NULL_COUNTS},
 	/* Leaves the dictionary page's header out of the chunk's size. */
 	{"parquet-mr", WRITER_VERSION(1, 2, 9), SHORT_CHUNK_SIZES},
 	{"parquet-mr", WRITER_VERSION(1, 11, 0), PREDATES_SPARK3},
@@ -85,8 +89,24 @@ static const struct
 	 WRONG_BYTES_BOUNDS | WRONG_WIDE_DECIMAL_BOUNDS},
 	{"github.com/parquet-go/parquet-go", WRITER_VERSION(0, 20, 0),
 	 WRONG_BYTES_BOUNDS | WRONG_WIDE_DECIMAL_BOUNDS},
-	/* Fraugster's library (69), which gives no version. Arrow's of that name does. */
-	{"parquet-go", WRITER_VERSION(1, 0, 0), WRONG_NULL_COUNTS},
+	/* Let NaN into the bounds (459). */
+	{"github.com/segmentio/parquet-go", EVERY_VERSION, WRONG_FLOAT_BOUNDS},
+	{"github.com/parquet-go/parquet-go", WRITER_VERSION(0, 28, 0), WRONG_FLOAT_BOUNDS},
+	/*
+	 * Two libraries of this name give no version. Fraugster's miscounts (69). In Xitongsys's a NaN
+	 * resets the bounds, and a page's first row is the number of values before it.
+	 */
+	{"parquet-go", WRITER_VERSION(1, 0, 0),
+	 WRONG_NULL_COUNTS | WRONG_FLOAT_BOUNDS | INDEXES_VALUES_AS_ROWS},
+	/* Arrow's: unsigned numbers among NULLs (209), and bounds in a buffer that was freed (917). */
+	{"parquet-go", WRITER_VERSION(18, 1, 0), WRONG_UNSIGNED_BOUNDS},
+	{"parquet-go", WRITER_VERSION(18, 7, 0),
+	 WRONG_BYTES_BOUNDS | WRONG_WIDE_DECIMAL_BOUNDS | WRONG_HALF_FLOAT_BOUNDS},
+
+	/* Its ParquetPlainEncoder heeds the unit in values, but not in statistics. */
+	{"Parquet.Net", EVERY_VERSION, BOUNDS_IN_MILLISECONDS},
+	/* NaN (6542). */
+	{"impala", WRITER_VERSION(3, 0, 0), WRONG_FLOAT_BOUNDS},
 };
 
 long
@@ -146,6 +166,8 @@ distrust_chunk(WriterTraits traits, const ParquetColumn *column, ParquetChunk *c
 						   (traits & WRONG_CATEGORY_STATISTICS) != 0;
 
 	chunk->compresses_every_page = (traits & COMPRESSES_EVERY_PAGE) != 0;
+	if ((traits & INDEXES_VALUES_AS_ROWS) != 0 && column->max_repetition > 0)
+		chunk->offset_index = chunk->column_index = (ParquetSpan){0};
 	if ((chunk->encodings & DICTIONARY_ENCODINGS) == 0)
 		return;
 	if (may_be_category)
@@ -181,6 +203,8 @@ defects_that_apply(const ParquetColumn *column)
 
 	if (column->logical == LOGICAL_FLOAT16)
 		defects |= WRONG_HALF_FLOAT_BOUNDS;
+	if (column->logical == LOGICAL_TIMESTAMP && column->unit != PARQUET_MILLISECONDS)
+		defects |= BOUNDS_IN_MILLISECONDS;
 	if (column->logical == LOGICAL_DECIMAL)
 		return defects | WRONG_DECIMAL_BOUNDS | (is_bytes(column) ? WRONG_WIDE_DECIMAL_BOUNDS : 0) |
 			   (column->physical == PARQUET_BYTE_ARRAY ? WRONG_VARYING_DECIMAL_BOUNDS : 0);

@@ -307,6 +307,14 @@ static const ParquetColumn half = {
 	.physical = PARQUET_FIXED_BYTES, .width = 2, .logical = LOGICAL_FLOAT16};
 static const ParquetColumn text = {.physical = PARQUET_BYTE_ARRAY, .logical = LOGICAL_STRING};
 static const ParquetColumn decimal = {.physical = PARQUET_BYTE_ARRAY, .logical = LOGICAL_DECIMAL};
+static const ParquetColumn millis = {.physical = PARQUET_INT64,
+									 .width = 8,
+									 .logical = LOGICAL_TIMESTAMP,
+									 .unit = PARQUET_MILLISECONDS};
+static const ParquetColumn micros = {.physical = PARQUET_INT64,
+									 .width = 8,
+									 .logical = LOGICAL_TIMESTAMP,
+									 .unit = PARQUET_MICROSECONDS};
 static const ParquetColumn int96 = {.physical = PARQUET_INT96, .width = 12};
 
 static void
@@ -344,6 +352,19 @@ bounds_are_trusted_by_writer_type_and_order(void)
 		{"github.com/segmentio/parquet-go", &text, ORDER_BY_TYPE, false, false},
 		{"parquet-cpp version 1.5.1", &decimal, ORDER_BY_TYPE, false, false},
 		{"parquet-cpp-arrow version 25.0.0", &decimal, ORDER_BY_TYPE, true, false},
+		{"Parquet.Net version 5.2.0 (build 1)", &millis, ORDER_UNSTATED, true, true},
+		{"Parquet.Net version 5.2.0 (build 1)", &micros, ORDER_UNSTATED, false, false},
+		{"parquet-go version latest", &real, ORDER_UNSTATED, false, false},
+		{"parquet-go version 18.0.0", &uint64, ORDER_BY_TYPE, false, false},
+		{"parquet-go version 18.6.0", &uint64, ORDER_BY_TYPE, true, false},
+		{"parquet-go version 18.6.0", &text, ORDER_BY_TYPE, false, false},
+		{"parquet-go version 18.7.0", &text, ORDER_BY_TYPE, true, false},
+		{"github.com/parquet-go/parquet-go version 0.27.0(build )", &real, ORDER_BY_TYPE, false,
+		 false},
+		{"github.com/parquet-go/parquet-go version 0.28.0(build )", &real, ORDER_BY_TYPE, true,
+		 true},
+		{"impala version 2.11.0 (build 1)", &real, ORDER_BY_TYPE, false, false},
+		{"parquet-mr-trino version 483 (build n/a)", &text, ORDER_BY_TYPE, true, false},
 	};
 
 	for (size_t i = 0; i < LENGTH_OF(cases); i++)
@@ -353,7 +374,35 @@ bounds_are_trusted_by_writer_type_and_order(void)
 		trust_column(writer_traits(cases[i].writer), cases[i].order, &column);
 		CHECK_EQ(column.bounds_distrust == NULL, cases[i].trusts_new);
 		CHECK_EQ(column.trusts_old_bounds, cases[i].trusts_old);
-		CHECK_EQ(column.trusts_null_counts, strcmp(cases[i].writer, "Polars") != 0);
+	}
+}
+
+static void
+counts_of_nulls_and_rows_are_trusted_by_writer(void)
+{
+	static const struct
+	{
+		const char *writer;
+		bool trusts_null_counts, keeps_index_of_list;
+	} cases[] = {
+		{"", true, true},
+		{"Polars", false, true},
+		{"parquet-mr version 1.8.1", false, true},
+		{"parquet-mr version 1.10.0", true, true},
+		{"parquet-go version latest", false, false},
+		{"parquet-go version 18.0.0", true, true},
+	};
+
+	for (size_t i = 0; i < LENGTH_OF(cases); i++)
+	{
+		WriterTraits traits = writer_traits(cases[i].writer);
+		ParquetColumn column = {.physical = PARQUET_INT32, .width = 4, .max_repetition = 1};
+		ParquetChunk chunk = {.offset_index = {4, 10}};
+
+		trust_column(traits, ORDER_BY_TYPE, &column);
+		distrust_chunk(traits, &column, &chunk);
+		CHECK_EQ(column.trusts_null_counts, cases[i].trusts_null_counts);
+		CHECK_EQ(chunk.offset_index.length > 0, cases[i].keeps_index_of_list);
 	}
 }
 
@@ -426,6 +475,7 @@ main(void)
 	RUN(other_files_are_refused_with_the_reason);
 	RUN(a_footer_cut_short_is_refused);
 	RUN(bounds_are_trusted_by_writer_type_and_order);
+	RUN(counts_of_nulls_and_rows_are_trusted_by_writer);
 	RUN(statistics_of_categories_are_trusted_by_writer);
 	RUN(impossible_bounds_are_discarded);
 	return 0;
