@@ -83,6 +83,18 @@ class Memory(ClusterTest):
         self.check("SELECT sum(octet_length(s)) FROM prefixed WHERE s LIKE 'x%'", LONG * LONG_ROWS)
         self.check("ANALYZE prefixed")
 
+    def test_long_strings_that_share_a_prefix(self) -> None:
+        encoding = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+        self.write_skewed("shared", long_strings(), **encoding)
+        self.check_skewed("shared")
+
+        lists = pa.ListArray.from_arrays(pa.array(range(0, LONG_ROWS + 1, 4)), long_strings())
+        self.write("shared_lists", {"l": lists}, **encoding)
+        self.check("SELECT sum(right(l[4], 4)::int) FROM shared_lists", sum(range(3, LONG_ROWS, 4)))
+
+        self.write("fixed", {"s": long_strings().cast(pa.binary(LONG))}, **encoding)
+        self.check("SELECT count(*) FROM fixed WHERE s LIKE '%7'", LONG_ROWS // 10)
+
     def test_long_lists_after_empty_ones(self) -> None:
         offsets = pa.array([0] * 500_000 + list(range(LONG_ROWS + 1)), pa.int32())
         self.write("lists", {"l": pa.ListArray.from_arrays(offsets, long_strings())}, **SMALL_PAGES)

@@ -1,5 +1,6 @@
 #include "parquet/decode/batch_size.h"
 #include "parquet/decode/page_budget.h"
+#include "parquet/decode/prefixes.h"
 
 /* A long entry takes no room in a page, but does in each row that is copied from the batch. */
 static bool
@@ -22,6 +23,22 @@ fit_dictionary_values(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
 
 	batch->count = smaller(batch->count, 1 + bytes / (reader->dictionary.longest + 1) /
 												 larger(values_per_row, 1));
+	return true;
+}
+
+/* A page with shared prefixes has its batches to itself, so only the first page matters. */
+static bool
+fit_prefixed_values(ChunkReader *reader, RowSelection *batch)
+{
+	int64_t row = selection_row(batch, 0);
+	const Page *page = chunk_find_page(reader, row);
+
+	if (page == NULL || page->header.encoding != ENCODING_DELTA_BYTE_ARRAY)
+		return page != NULL;
+	if ((page = chunk_page_of_row(reader, row)) == NULL)
+		return false;
+	if (page->form == PAGE_PREFIXED)
+		batch->count = selection_find(batch, 0, prefixes_stretch_end(reader->workspace, page, row));
 	return true;
 }
 
@@ -77,6 +94,7 @@ batch_fit_column(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
 
 	chunk_release_before(reader, selection_row(batch, 0));
 	reader->is_in_batch = !may_be_large;
-	return (!may_be_large || fit_pages(reader, bytes, batch)) &&
+	return (!may_be_large ||
+			(fit_pages(reader, bytes, batch) && fit_prefixed_values(reader, batch))) &&
 		   fit_dictionary_values(reader, bytes, batch);
 }

@@ -1,6 +1,7 @@
 #include "codec/kernels.h"
 #include "parquet/decode/chunk_reader.h"
 #include "parquet/decode/page_budget.h"
+#include "parquet/decode/prefixes.h"
 
 #define SMALLEST_PAGE_TO_HOP (32 << 10)
 
@@ -53,6 +54,7 @@ chunk_reader_free(ChunkReader *reader)
 
 	for (size_t i = 0; i < reader->page_count; i++)
 		page_close(reader->workspace, &pages[i]);
+	chunk_forget_values(reader);
 	page_close(reader->workspace, &reader->dictionary.page);
 	buffer_free(reader->workspace, &reader->dictionary.strings);
 	buffer_free(reader->workspace, &reader->pages);
@@ -459,7 +461,9 @@ chunk_next_slice(ChunkReader *reader, const RowSelection *selection, size_t done
 	if (page == NULL)
 		return false;
 	shift = selection->base - page->first_row + (selection->rows != NULL ? 0 : (int64_t) done);
-	end_row = page->first_row + page->row_count;
+	end_row = page->form == PAGE_PREFIXED ?
+				  prefixes_stretch_end(reader->workspace, page, selection_row(selection, done)) :
+				  page->first_row + page->row_count;
 	count = selection_find(selection, done, end_row) - done;
 	if (!page_slice(reader->workspace, page, shift,
 					selection->rows != NULL ? selection->rows + done : NULL, count, slice))
@@ -473,6 +477,9 @@ chunk_slice_values(ChunkReader *reader, const PageSlice *slice, void *room)
 	Workspace *workspace = reader->workspace;
 	uint32_t *codes;
 
+	if (slice->page->form == PAGE_PREFIXED)
+		return prefixes_slice_values(workspace, reader->column, slice, &reader->string_blocks,
+									 room);
 	if (slice->page->form != PAGE_CODES)
 		return slice_values(workspace, slice, reader->column->width, room);
 	codes = buffer_reserve(workspace, &workspace->codes, PARQUET_BATCH_ROWS * sizeof(uint32_t));
@@ -481,4 +488,10 @@ chunk_slice_values(ChunkReader *reader, const PageSlice *slice, void *room)
 	gather_values(reader->dictionary.values, reader->column->width, codes, slice->value_count,
 				  room);
 	return room;
+}
+
+void
+chunk_forget_values(ChunkReader *reader)
+{
+	prefixes_free_blocks(reader->workspace, &reader->string_blocks);
 }

@@ -41,6 +41,7 @@ typedef struct ChunkReader
 	int64_t row_count;
 	Extents extents;
 	ChunkDictionary dictionary;
+	WorkBuffer string_blocks; /* see prefixes.h */
 
 	/* From the offset index, if it was loaded; one more entry marks the end. */
 	const PageLocation *locations;
@@ -86,11 +87,13 @@ extern bool chunk_continuation(ChunkReader *reader, const Page *page, Page **nex
 /* Says that no earlier row will be asked for. */
 extern void chunk_release_before(ChunkReader *reader, int64_t row);
 
-/* For a flat column: the selection's rows, from its done-th on, that lie in one page. */
+/* For a flat column: the selection's rows, from its done-th on, that are read at once. */
 extern bool chunk_next_slice(ChunkReader *reader, const RowSelection *selection, size_t done,
 							 PageSlice *slice);
 /* As slice_values(), for a page of any form. The slice must have a value. */
 extern const void *chunk_slice_values(ChunkReader *reader, const PageSlice *slice, void *room);
+/* Says that the values of earlier slices are no longer needed. */
+extern void chunk_forget_values(ChunkReader *reader);
 
 /* The index of the selection's first row at or after the given one, looking from an index on. */
 extern size_t selection_find(const RowSelection *selection, size_t from, int64_t row);

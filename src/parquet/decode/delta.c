@@ -1,5 +1,7 @@
 #include "codec/kernels.h"
 #include "parquet/decode/delta.h"
+#include "parquet/decode/page_budget.h"
+#include "parquet/decode/prefixes.h"
 
 /* A multiple of 8, so that each step of a long miniblock starts on a byte. */
 #define STEP 256
@@ -176,9 +178,6 @@ join_prefixes(Workspace *workspace, const ParquetColumn *column, const uint32_t 
 	{
 		Bytes value = {heap, prefixes[i] + suffixes[i]};
 
-		if (prefixes[i] > previous.size ||
-			(column->physical == PARQUET_FIXED_BYTES && value.size != column->width))
-			return malformed_deltas(workspace);
 		if (shares_bytes(column, suffixes[i]))
 			value.data = previous.data;
 		else
@@ -201,6 +200,26 @@ join_prefixes(Workspace *workspace, const ParquetColumn *column, const uint32_t 
 	return true;
 }
 
+/* Also adds up the strings' lengths. */
+static bool
+prefixes_are_valid(const ParquetColumn *column, const uint32_t *prefixes, const uint32_t *suffixes,
+				   size_t count, uint64_t *size)
+{
+	uint64_t length = 0;
+
+	*size = 0;
+	for (size_t i = 0; i < count; i++)
+	{
+		if (prefixes[i] > length)
+			return false;
+		length = (uint64_t) prefixes[i] + suffixes[i];
+		if (column->physical == PARQUET_FIXED_BYTES && length != column->width)
+			return false;
+		*size += length;
+	}
+	return true;
+}
+
 bool
 delta_decode_prefixes(Workspace *workspace, const ParquetColumn *column, Thrift *input, Page *page)
 {
@@ -208,22 +227,20 @@ delta_decode_prefixes(Workspace *workspace, const ParquetColumn *column, Thrift 
 	const uint32_t *prefixes = decode_length_stream(workspace, input, count, &workspace->codes);
 	const uint32_t *suffixes =
 		prefixes != NULL ? decode_length_stream(workspace, input, count, &workspace->keys) : NULL;
-	uint8_t *heap = page->decoded.data;
+	uint8_t *heap;
 	uint64_t size;
 
 	if (suffixes == NULL)
 		return false;
-	size = sum_lengths(suffixes, count);
-	if (size > thrift_left(input))
+	if (sum_lengths(suffixes, count) > thrift_left(input) ||
+		!prefixes_are_valid(column, prefixes, suffixes, count, &size))
 		return malformed_deltas(workspace);
-	for (size_t i = 0; i < count; i++)
-		size += shares_bytes(column, suffixes[i]) ? 0 : prefixes[i];
-	if (size > PARQUET_MAX_PAGE_BYTES)
-		return FAIL(workspace->fault, FAULT_LIMIT,
-					"a page's strings take more than the limit of %d bytes",
-					PARQUET_MAX_PAGE_BYTES);
-	if (column->physical == PARQUET_BYTE_ARRAY &&
-		(heap = buffer_reserve(workspace, &page->string_heap, size)) == NULL)
-		return false;
-	return join_prefixes(workspace, column, prefixes, suffixes, input->next, heap, page);
+	if (column_varies_in_size(column) && size > prefixes_stretch_bytes(workspace))
+		return prefixes_index(workspace, prefixes, suffixes, input->next, page);
+
+	heap = page_reserve_decoded(workspace, column, page);
+	if (heap != NULL && column->physical == PARQUET_BYTE_ARRAY)
+		heap = buffer_reserve(workspace, &page->string_heap, size);
+	return heap != NULL &&
+		   join_prefixes(workspace, column, prefixes, suffixes, input->next, heap, page);
 }

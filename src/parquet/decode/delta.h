@@ -1,6 +1,7 @@
 /*
  * The three delta encodings, whose varints are Thrift's. Each function decodes all of a page's
- * values into its decoded buffer, which is already large enough.
+ * values into its decoded buffer, which is already large enough. The one for prefixes reserves
+ * that buffer itself, or leaves the page in the form PAGE_PREFIXED.
  */
 #ifndef SIEVE_PARQUET_DECODE_DELTA_H
 #define SIEVE_PARQUET_DECODE_DELTA_H

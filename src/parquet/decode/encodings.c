@@ -83,7 +83,6 @@ static const struct
 static bool
 decode_whole(Workspace *workspace, const ParquetColumn *column, int32_t encoding, Page *page)
 {
-	size_t size = (size_t) page->value_count * column->width;
 	Thrift input;
 
 	if ((size_t) encoding >= LENGTH_OF(decoders) || parquet_encoding_name(encoding) == NULL)
@@ -92,19 +91,17 @@ decode_whole(Workspace *workspace, const ParquetColumn *column, int32_t encoding
 	if ((decoders[encoding].types >> column->physical & 1) == 0)
 		return CORRUPT(workspace->fault, "a page of type %s has the encoding %s",
 					   parquet_physical_name(column->physical), parquet_encoding_name(encoding));
-	if (size > PARQUET_MAX_PAGE_BYTES)
-		return FAIL(workspace->fault, FAULT_LIMIT,
-					"a page decodes to more than the limit of %d bytes", PARQUET_MAX_PAGE_BYTES);
-	if (!page_decompress(workspace, page, page->data.output_size) ||
-		buffer_reserve(workspace, &page->decoded, size) == NULL)
+	if ((encoding != ENCODING_DELTA_BYTE_ARRAY &&
+		 page_reserve_decoded(workspace, column, page) == NULL) ||
+		!page_decompress(workspace, page, page->data.output_size))
 		return false;
 
 	input =
 		thrift_open(page->bytes + page->values_start, page->data.output_size - page->values_start);
 	if (!decoders[encoding].decode(workspace, column, &input, page))
 		return false;
-
-	page_use_decoded(page, size);
+	if (page->form == PAGE_ARRAY)
+		page_use_decoded(page, (size_t) page->value_count * column->width);
 	return true;
 }
 

@@ -13,9 +13,10 @@
 
 typedef enum PageForm
 {
-	PAGE_ARRAY,	  /* values in vector form */
-	PAGE_STRINGS, /* byte arrays, each after its length */
-	PAGE_CODES,	  /* indexes into the dictionary */
+	PAGE_ARRAY,	   /* values in vector form */
+	PAGE_STRINGS,  /* byte arrays, each after its length */
+	PAGE_CODES,	   /* indexes into the dictionary */
+	PAGE_PREFIXED, /* see prefixes.h */
 } PageForm;
 
 typedef struct CodeCursor
@@ -74,6 +75,9 @@ extern bool page_open(Extents *extents, const ParquetColumn *column, Codec codec
 /* Also for a page that is not, or only partly, open. */
 extern void page_close(Workspace *workspace, Page *page);
 
+/* How many of an open page's values come before a row, which may be the one after its last. */
+extern uint32_t page_values_before_row(const Page *page, int64_t row);
+
 /* Says that no earlier row will be asked for, which shortens the way back among its codes. */
 extern void page_release_before(Page *page, int64_t row);
 
@@ -84,6 +88,19 @@ static inline bool
 page_decompress(Workspace *workspace, Page *page, size_t size)
 {
 	return size <= page->data.produced || page_decompress_further(workspace, page, size);
+}
+
+/* Makes room in decoded for all of the page's values. NULL with a fault. */
+static inline void *
+page_reserve_decoded(Workspace *workspace, const ParquetColumn *column, Page *page)
+{
+	size_t size = (size_t) page->value_count * column->width;
+
+	if (size <= PARQUET_MAX_PAGE_BYTES)
+		return buffer_reserve(workspace, &page->decoded, size);
+	(void) FAIL(workspace->fault, FAULT_LIMIT, "a page decodes to more than the limit of %d bytes",
+				PARQUET_MAX_PAGE_BYTES);
+	return NULL;
 }
 
 /* From here on it passes for a plain page that was never compressed. */
@@ -108,7 +125,8 @@ extern bool slice_codes(Workspace *workspace, const PageSlice *slice, uint32_t d
 /* Sets bit i when the verdict, 0 or 1, on value i's code is 1. */
 extern bool slice_test_codes(Workspace *workspace, const PageSlice *slice, const uint8_t *verdicts,
 							 uint32_t dictionary_size, uint64_t *matches);
-/* For the other forms. Returns the values, in the page if they lie there in a row, else in room. */
+/* For PAGE_ARRAY and PAGE_STRINGS. The values are in the page if they lie in a row, else in room.
+ */
 extern const void *slice_values(Workspace *workspace, const PageSlice *slice, size_t width,
 								void *room);
 

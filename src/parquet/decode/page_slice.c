@@ -82,16 +82,23 @@ seek_codes(const PageSlice *slice)
 	return distance == 0 || hybrid_skip(&cursor->reader, distance);
 }
 
-void
-page_release_before(Page *page, int64_t row)
+uint32_t
+page_values_before_row(const Page *page, int64_t row)
 {
 	uint32_t entry = (uint32_t) (row - page->first_row);
 
-	if (!page->is_open || page->form != PAGE_CODES || row <= page->first_row)
-		return;
+	if (entry == page->row_count)
+		return page->value_count;
 	if (page->row_starts.data != NULL)
 		entry = ((const uint32_t *) page->row_starts.data)[entry];
-	if (page->codes.position <= (page->present.data != NULL ? values_before(page, entry) : entry))
+	return page->present.data != NULL ? values_before(page, entry) : entry;
+}
+
+void
+page_release_before(Page *page, int64_t row)
+{
+	if (page->is_open && page->form == PAGE_CODES && row > page->first_row &&
+		page->codes.position <= page_values_before_row(page, row))
 		page->first_needed_code = page->codes;
 }
 

@@ -274,6 +274,7 @@ bool
 vector_build(StoredVectorBuilder *builder, ChunkReader *reader, const RowSelection *selection)
 {
 	builder->vector = (Vector){0};
+	chunk_forget_values(reader);
 	chunk_release_before(reader, selection_row(selection, 0));
 	return reader->column->is_nested ? build_nested(builder, reader, selection) :
 									   build_flat(builder, reader, selection);

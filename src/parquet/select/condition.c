@@ -55,6 +55,7 @@ fetch_values(ChunkReader *reader, const PageSlice *slice)
 	Workspace *workspace = reader->workspace;
 	size_t size = slice->value_count * reader->column->width;
 
+	chunk_forget_values(reader);
 	if (buffer_reserve(workspace, &workspace->values, size) == NULL)
 		return NULL;
 	return chunk_slice_values(reader, slice, workspace->values.data);
