@@ -4,6 +4,7 @@
 #include "tcop/utility.h"
 
 #include "copy/command.h"
+#include "copy/copy_from.h"
 #include "copy/copy_to.h"
 
 static ProcessUtility_hook_type next_utility_hook;
@@ -36,8 +37,7 @@ run_copy(ParseState *parse, const PlannedStmt *statement)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("COPY format \"parquet\" cannot be used with PROGRAM")));
 	if (copy->is_from)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("COPY format \"parquet\" cannot be used with COPY FROM")));
+		return copy_from_parquet(parse, copy);
 	return copy_to(parse, copy, statement->stmt_location, statement->stmt_len);
 }
 

@@ -168,6 +168,16 @@
 #define compat_set_disabled_nodes(plan, count) ((void) (count))
 #endif
 
+/* What a ParseNamespaceItem's table is to be checked for, and the check of all in a ParseState. */
+#if PG_VERSION_NUM >= 160000
+#define compat_permissions_of(item) ((item)->p_perminfo)
+#define compat_check_permissions(parse)                                                            \
+	ExecCheckPermissions((parse)->p_rtable, (parse)->p_rteperminfos, true)
+#else
+#define compat_permissions_of(item) ((item)->p_rte)
+#define compat_check_permissions(parse) ExecCheckRTPerms((parse)->p_rtable, true)
+#endif
+
 /* The owner of the view through which a foreign scan reads, or InvalidOid. */
 #if PG_VERSION_NUM >= 160000
 #define compat_foreign_scan_owner(scan, estate) ((scan)->checkAsUser)

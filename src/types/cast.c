@@ -10,7 +10,6 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
-#include "utils/fmgroids.h"
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
@@ -92,12 +91,12 @@ cast_prepare(SqlType from, SqlType to, Cast **cast)
 }
 
 Cast *
-cast_by_input(Oid from, SqlType to)
+cast_by_input(SqlType to)
 {
 	Cast *cast = palloc(sizeof(Cast));
 	Oid function;
 
-	*cast = (Cast){from, to};
+	*cast = (Cast){TEXTOID, to};
 	getTypeInputInfo(to.oid, &function, &cast->input_parameter);
 	fmgr_info(function, &cast->input);
 	return cast;
@@ -133,12 +132,9 @@ cast_apply(Cast *cast, Datum value, bool *is_null)
 {
 	if (cast->expression == NULL)
 	{
-		char *text =
-			*is_null ?
-				NULL :
-				OidOutputFunctionCall(cast->from == TEXTOID ? F_TEXTOUT : F_ARRAY_OUT, value);
+		char *string = *is_null ? NULL : text_to_cstring(DatumGetTextPP(value));
 
-		return InputFunctionCall(&cast->input, text, cast->input_parameter, cast->to.typmod);
+		return InputFunctionCall(&cast->input, string, cast->input_parameter, cast->to.typmod);
 	}
 
 	Datum result = evaluate(cast, cast->expression, value, is_null);

@@ -17,8 +17,8 @@ typedef struct Cast Cast;
 
 /* False when PostgreSQL has no assignment cast. *cast is NULL when there is nothing to do. */
 extern bool cast_prepare(SqlType from, SqlType to, Cast **cast);
-/* From text, or an array of it, by the type's input function. */
-extern Cast *cast_by_input(Oid from, SqlType to);
+/* From text, by the type's input function. */
+extern Cast *cast_by_input(SqlType to);
 /* Allocates in the current memory context, and raises the cast's own errors. */
 extern Datum cast_apply(Cast *cast, Datum value, bool *is_null);
 

@@ -4,12 +4,15 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_foreign_server.h"
 #include "commands/defrem.h"
+#include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "lake/store/address.h"
@@ -194,6 +197,13 @@ is_sieve_wrapper(Oid wrapper)
 	if (OidIsValid(handler))
 		fmgr_symbol(handler, &library, &symbol);
 	return symbol != NULL && strcmp(symbol, HANDLER_SYMBOL) == 0;
+}
+
+bool
+is_sieve_table(Oid table)
+{
+	return get_rel_relkind(table) == RELKIND_FOREIGN_TABLE &&
+		   is_sieve_wrapper(GetForeignServer(GetForeignServerIdByRelId(table))->fdwid);
 }
 
 List *

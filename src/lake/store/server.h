@@ -62,6 +62,8 @@ extern ServerOptions server_options_parse(List *options);
 /* Raises an error unless the current user may give a server these options. */
 extern void server_options_authorize(const ServerOptions *options);
 
+/* False for a table that does not exist. It runs no other wrapper's code. */
+extern bool is_sieve_table(Oid table);
 /* The ForeignServers of this extension's wrapper. */
 extern List *sieve_servers(void);
 /* Those of them that have a scope and that the current user may use. */

@@ -1,9 +1,6 @@
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
-#include "foreign/foreign.h"
-#include "utils/lsyscache.h"
-
+#include "lake/store/server.h"
 #include "scan/parquet/callbacks.h"
 #include "scan/parquet/estimate.h"
 #include "scan/parquet/fdw.h"
@@ -31,17 +28,7 @@ fdw_owns_scan(const ForeignScan *scan)
 bool
 fdw_owns_table(Oid table)
 {
-	if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE)
-		return false;
-
-	Oid wrapper = GetForeignServer(GetForeignServerIdByRelId(table))->fdwid;
-	Oid handler = GetForeignDataWrapper(wrapper)->fdwhandler;
-	char *library = NULL;
-	char *symbol = NULL;
-
-	if (OidIsValid(handler))
-		fmgr_symbol(handler, &library, &symbol);
-	return symbol != NULL && strcmp(symbol, "sieve_fdw_handler") == 0;
+	return is_sieve_table(table);
 }
 
 bool

@@ -16,6 +16,7 @@
 #include "pg/compat.h"
 #include "pg/fault.h"
 #include "scan/parquet/nested.h"
+#include "scan/parquet/records.h"
 #include "types/parquet/converter.h"
 #include "types/parquet/inference.h"
 
@@ -33,6 +34,7 @@ struct NestedReader
 	uint32 *cursors;
 	Oid element_type; /* InvalidOid to build jsonb */
 	Cast *cast;
+	RecordReader *records; /* if set, it does all the work */
 };
 
 /* A container that is being built. */
@@ -325,6 +327,9 @@ nested_reader_create(const LakeFile *file, const ParquetField *field, SqlType de
 	SqlType built = {JSONBOID, -1};
 
 	reader->cursors = palloc(field->column_count * sizeof(uint32));
+	reader->records = record_reader_create(file, field, declared);
+	if (reader->records != NULL)
+		return reader;
 	reader->leaves = palloc(field->column_count * sizeof(StoredType));
 	reader->promotions = palloc(field->column_count * sizeof(Promotion));
 	for (int i = 0; i < field->column_count; i++)
@@ -363,6 +368,9 @@ nested_reader_datum(NestedReader *reader, const LakeFile *file, const ParquetFie
 	Datum value = 0;
 	Fault fault;
 
+	if (reader->records != NULL)
+		return record_reader_datum(reader->records, file, field, vectors, reader->cursors, row,
+								   is_null);
 	memset(&builder, 0, offsetof(Builder, levels));
 	builder.reader = reader;
 	builder.file = file;

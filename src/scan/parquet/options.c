@@ -17,6 +17,7 @@
 
 #include "lake/names.h"
 #include "lake/store/credentials.h"
+#include "lake/store/server.h"
 #include "lake/table_paths.h"
 #include "pg/compat.h"
 #include "scan/parquet/options.h"
@@ -280,7 +281,8 @@ table_column_of(Relation table, AttrNumber column)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);
 
-		if (strcmp(option->defname, "column_name") == 0)
+		/* COPY FROM may load a table of postgres_fdw, which has an option of this name too. */
+		if (strcmp(option->defname, "column_name") == 0 && is_sieve_table(RelationGetRelid(table)))
 			described.name = defGetString(option);
 		/* It lapses when the column is given another type. */
 		if (strcmp(option->defname, "inferred") == 0)

@@ -16,14 +16,13 @@ require_cast(SqlType stored, SqlType declared)
 
 	if (cast_prepare(stored, declared, &cast))
 		return cast;
-	if (declared.is_inferred || (stored.oid != TEXTOID && !(stored.oid == TEXTARRAYOID &&
-															type_is_array_domain(declared.oid))))
+	if (declared.is_inferred || stored.oid != TEXTOID)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
 				 errmsg("cannot read a column of type %s as type %s", format_type_be(stored.oid),
 						format_type_be(declared.oid)),
 				 errhint("Declare the file's type, or one that it has an assignment cast to.")));
-	return cast_by_input(stored.oid, declared);
+	return cast_by_input(declared);
 }
 
 static int64

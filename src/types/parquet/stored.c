@@ -40,7 +40,7 @@ choose_reading(const ParquetColumn *column, Oid type, Oid wanted)
 	if (wanted == BYTEAOID)
 		return BYTEAOID;
 	if (type == JSONBOID)
-		return wanted == JSONBOID || wanted == JSONOID ? JSONBOID : TEXTOID;
+		return wanted == JSONBOID ? JSONBOID : TEXTOID;
 	return type_is_text(wanted) || wanted == BPCHAROID ? TEXTOID : type;
 }
 
