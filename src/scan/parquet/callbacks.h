@@ -19,6 +19,7 @@ typedef enum PlanPrivate
 
 extern void set_planner_callbacks(FdwRoutine *routine);
 extern void set_executor_callbacks(FdwRoutine *routine);
+extern void set_modify_callbacks(FdwRoutine *routine);
 
 extern void explain_table_scan(ForeignScanState *node, const TableScan *scan,
 							   struct ExplainState *es);

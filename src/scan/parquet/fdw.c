@@ -46,6 +46,7 @@ sieve_fdw_handler(PG_FUNCTION_ARGS)
 
 	set_planner_callbacks(routine);
 	set_executor_callbacks(routine);
+	set_modify_callbacks(routine);
 	routine->AnalyzeForeignTable = analyze_table;
 	routine->ImportForeignSchema = import_schema;
 	PG_RETURN_POINTER(routine);

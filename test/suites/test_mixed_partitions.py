@@ -1,0 +1,80 @@
+"""Changing the rows of a table that has both heap and Parquet partitions."""
+
+from harness import FORCED, ClusterTest, require
+
+pa, pq = require("pyarrow"), require("pyarrow.parquet")
+
+# No condition prunes the Parquet partition, which has the ids 1 to 3. The heap has 4 to 6.
+CHANGES = [
+    "UPDATE t SET note = 'new' WHERE id = {id}",
+    "UPDATE t SET note = t::text WHERE id + 0 = {id} RETURNING t.*, tableoid, ctid",
+    "UPDATE t SET note = 'new' FROM numbers n WHERE n.id = t.id AND n.twice = {id} * 2",
+    "UPDATE t SET year = 2025 WHERE id = {id}",
+    "DELETE FROM t WHERE id = {id}",
+    "DELETE FROM t USING numbers n WHERE n.id = t.id AND n.twice = {id} * 2 RETURNING t.note",
+    "DELETE FROM t WHERE id IN (SELECT id FROM t WHERE note = 'note {id}' FOR UPDATE)",
+    "DELETE FROM t WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM t WHERE id = {id})",
+    "WITH gone AS (DELETE FROM t WHERE id = {id} RETURNING id) TABLE gone",
+]
+
+
+class MixedPartitions(ClusterTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.file = self.dir / "cold.parquet"
+        cold = {"id": [1, 2, 3], "year": [2023] * 3, "note": ["note 1", "note 2", "note 3"]}
+        pq.write_table(pa.table(cold), self.file)
+        self.db.run(f"""
+            BEGIN;
+            CREATE TABLE t (id int, year int, note text) PARTITION BY RANGE (year);
+            CREATE FOREIGN TABLE cold PARTITION OF t FOR VALUES FROM (2023) TO (2024)
+                SERVER sieve OPTIONS (path '{self.file}');
+            CREATE TABLE hot PARTITION OF t FOR VALUES FROM (2024) TO (2025);
+            CREATE TABLE next PARTITION OF t DEFAULT;
+            INSERT INTO t SELECT i, 2024, 'note ' || i FROM generate_series(4, 6) i;
+            CREATE TABLE numbers AS SELECT i AS id, i * 2 AS twice FROM generate_series(1, 9) i""")
+        self.addCleanup(self.db.run, "ROLLBACK")
+
+    def assert_refused(self, sql: str, table: str = "cold") -> None:
+        with self.db.connection.transaction(force_rollback=True):
+            error = self.db.error(sql)
+        self.assertEqual(error.sqlstate, "0A000", (sql, error.message_primary))
+        self.assertIn(f'foreign table "{table}"', error.message_primary)
+        self.assertIn("read-only", error.message_detail)
+
+    def test_only_a_matching_row_is_refused(self) -> None:
+        for settings in ({}, FORCED):
+            self.db.set(settings)
+            for sql in CHANGES:
+                self.assert_refused(sql.format(id=2))
+                for id_, count in ((5, 1), (8, 0)):
+                    with self.db.connection.transaction(force_rollback=True):
+                        self.assertEqual(self.db.run(sql.format(id=id_)).rowcount, count, sql)
+
+    def test_no_row_gets_in(self) -> None:
+        self.assert_refused("INSERT INTO t VALUES (7, 2023)")
+        self.assert_refused("INSERT INTO cold VALUES (7, 2023) ON CONFLICT DO NOTHING")
+        self.assert_refused("UPDATE t SET year = 2023 WHERE id = 5")
+        self.assert_refused(f"COPY t FROM '{self.file}' (FORMAT parquet)")
+
+    def test_what_postgresql_refuses(self) -> None:
+        self.db.run("DECLARE c CURSOR FOR SELECT * FROM t WHERE id = 5; FETCH c")
+        for sql in (
+            "DELETE FROM t WHERE CURRENT OF c",
+            "MERGE INTO t USING numbers n ON n.id = t.id AND n.id = 5 WHEN MATCHED THEN DELETE",
+            "CLOSE c; TRUNCATE t",
+        ):
+            with self.db.connection.transaction(force_rollback=True):
+                self.assertIn(self.db.error(sql).sqlstate, ("0A000", "42809"), sql)
+
+    def test_inheritance(self) -> None:
+        self.db.run("""
+            ALTER TABLE t DETACH PARTITION cold;
+            CREATE TABLE base AS TABLE hot; ALTER TABLE cold INHERIT base""")
+        self.assertEqual(self.db.run("DELETE FROM base WHERE id > 3").rowcount, 3)
+        self.assert_refused("DELETE FROM base")
+
+    def test_a_table_of_its_own_is_not_updatable(self) -> None:
+        self.db.attach("alone", self.file)
+        self.assert_refused("DELETE FROM alone WHERE id = 8", "alone")
+        self.assertEqual(self.db.value("SELECT pg_relation_is_updatable('alone', false)"), 0)
