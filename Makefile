@@ -9,7 +9,7 @@ EXTRA_CLEAN = $(OBJS:.o=.d) build
 
 PG_CPPFLAGS = -Isrc -DPG_SIEVE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -std=gnu11 -Wno-declaration-after-statement -MMD -MP
-SHLIB_LINK = -luring -lzstd -llz4 -ldeflate -lz -lbrotlidec -lcurl -lexpat -lm
+SHLIB_LINK = -luring -lzstd -llz4 -lsnappy -ldeflate -lz -lbrotlidec -lcurl -lexpat -lm
 
 REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale

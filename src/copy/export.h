@@ -6,12 +6,26 @@
 
 #include "utils/relcache.h"
 
+/* What to write, and where. */
+typedef struct Export
+{
+	Query *query; /* rewritten, and not yet planned */
+	const char *query_text;
+	Oid table;		  /* if the query stands for one. It is then read in its own order */
+	const char *path; /* NULL for the client */
+	const ExportOptions *options;
+} Export;
+
 /*
- * Writes every column of a locked table, generated ones too, but not the rows of its inheritance
- * children. It runs a query as the current user, under the active snapshot, and needs the right to
- * write to the path. A column with a value that its Parquet type cannot hold is added to
- * options->force_text, and the file is begun again. On return the file is in place and synced; a
- * rollback does not remove it. Returns the number of rows.
+ * Runs the query as the current user, under the active snapshot, and needs the right to write to
+ * the path. On return the files are in place and synced; a rollback does not remove them. Returns
+ * the number of rows.
+ */
+extern uint64 export_query(const Export *export);
+/*
+ * Likewise for every column of a locked table, generated ones too, and a single file. A column with
+ * a value that its Parquet type cannot hold is added to options->force_text, and the file is begun
+ * again.
  */
 extern uint64 export_table(Relation table, const char *path, ExportOptions *options);
 

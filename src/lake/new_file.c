@@ -57,11 +57,16 @@ new_file_finish(NewFile *file)
 }
 
 void
-new_file_commit(NewFile *file)
+new_files_commit(List *files)
 {
-	new_file_finish(file);
-	file->store->write_methods->commit(file);
-	file->is_closed = true;
+	ListCell *cell;
+
+	foreach (cell, files)
+		new_file_finish(lfirst(cell));
+	foreach (cell, files)
+		((NewFile *) lfirst(cell))->store->write_methods->commit(lfirst(cell));
+	foreach (cell, files)
+		((NewFile *) lfirst(cell))->is_closed = true;
 }
 
 void

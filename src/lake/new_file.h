@@ -8,6 +8,8 @@
 
 #include "lake/store/store.h"
 
+#include "nodes/pg_list.h"
+
 #include "core/bytes.h"
 
 typedef struct NewFile NewFile;
@@ -24,7 +26,8 @@ extern NewFile *new_file_create(Store *store, const char *path, NewFileOptions o
 extern void new_file_write(NewFile *file, Bytes bytes);
 /* Optional. Does all that is slow or likely to fail, so that several files can appear together. */
 extern void new_file_finish(NewFile *file);
-extern void new_file_commit(NewFile *file);
+/* Takes NewFiles. Should one fail, aborting removes those before it, unless they may replace. */
+extern void new_files_commit(List *files);
 /* Never fails, and does nothing after a commit. */
 extern void new_file_abort(NewFile *file);
 

@@ -49,6 +49,13 @@
 #define analyze_delay_point() vacuum_delay_point()
 #endif
 
+/* Runs a query to its end. */
+#if PG_VERSION_NUM >= 180000
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define compat_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
 /* A foreign scan uses the mapping of the user whose privileges count: in a view, its owner. */
 #if PG_VERSION_NUM >= 160000
 #define compat_scan_user(plan, estate) ((plan)->checkAsUser)

@@ -21,6 +21,8 @@ def sample_files() -> Path:
         (data / f"sales/year={year}").mkdir(parents=True)
         shutil.copyfile(sales, data / f"sales/year={year}/part-0.parquet")
     shutil.copytree(ROOT / "test/data/lake/iceberg", data / "iceberg/sales")
+    (data / "exports").mkdir()
+    (data / "exports").chmod(0o777)
     return data
 
 

@@ -307,3 +307,34 @@ hive_key_columns(List *keys)
 	}
 	return columns;
 }
+
+static void
+append_escaped(StringInfo path, Bytes text, bool escapes_first)
+{
+	for (size_t i = 0; i < text.size; i++)
+	{
+		uint8 byte = text.data[i];
+		bool is_plain = !IS_HIGHBIT_SET(byte) &&
+						(isalnum(byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~');
+
+		if (is_plain && (i > 0 || !escapes_first))
+			appendStringInfoCharMacro(path, (char) byte);
+		else
+			appendStringInfo(path, "%%%02X", byte);
+	}
+}
+
+/* An escape at the start keeps a name from being hidden, and a text from being taken for NULL. */
+void
+hive_append_folder(StringInfo path, Bytes name, Bytes value)
+{
+	append_escaped(path, name, name.data[0] == '.' || name.data[0] == '_');
+	appendStringInfoChar(path, '=');
+	if (value.data == NULL)
+		appendStringInfoString(path, NULL_VALUE);
+	else
+		append_escaped(path, value,
+					   bytes_are(value, NULL_VALUE) ||
+						   (value.size == 4 && pg_strncasecmp(bytes_chars(value), "null", 4) == 0));
+	appendStringInfoChar(path, '/');
+}

@@ -4,6 +4,8 @@
 
 #include "lake/request.h"
 
+#include "lib/stringinfo.h"
+
 /* The folders of a file's path. */
 extern Bytes hive_folders(const char *file_path);
 
@@ -18,5 +20,8 @@ extern void hive_set_ranges(Request *request, Bytes folders);
 extern List *hive_infer_keys(List *keys, Bytes folders, const ParquetMetadata *footer);
 /* Turns that list into LakeColumns. A key that the files hold too has no type. */
 extern List *hive_key_columns(List *keys);
+
+/* Adds "name=value/" to a path. Both are UTF-8; a value with no data is NULL. */
+extern void hive_append_folder(StringInfo path, Bytes name, Bytes value);
 
 #endif

@@ -201,6 +201,7 @@ commit(NewFile *file)
 						  renameat(folder, state->temporary_name, folder, state->name) == 0 :
 						  rename_unless_taken(folder, state->temporary_name, state->name);
 
+	file->is_visible = is_renamed;
 	leave_folder(folder, is_renamed && pg_fsync(folder) == 0, "create file", file->path);
 }
 
@@ -214,6 +215,8 @@ discard(NewFile *file)
 		close(state->descriptor);
 	if (state->temporary_path != NULL)
 		unlink(state->temporary_path);
+	if (file->is_visible && !file->options.replaces)
+		unlink(file->path);
 	foreach (cell, state->made_folders)
 		rmdir(lfirst(cell));
 }

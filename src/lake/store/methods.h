@@ -32,8 +32,9 @@ struct NewFile
 	NewFileOptions options;
 	uint64 size;
 	bool is_finished;
-	bool is_closed; /* committed or aborted */
-	void *state;	/* the store's */
+	bool is_visible; /* under its own name, though those committed with it may yet fail */
+	bool is_closed;	 /* committed or aborted */
+	void *state;	 /* the store's */
 	MemoryContext context;
 	MemoryContextCallback aborter;
 };

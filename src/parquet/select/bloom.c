@@ -1,15 +1,11 @@
 #include "parquet/select/bloom.h"
+#include "parquet/bloom_block.h"
 #include "parquet/thrift.h"
 
-#define BLOCK_BYTES 32
 #define HEADER_GUESS 64
 /* A filter this small comes whole with its header, which saves a round trip. */
 #define SMALL_FILTER 2048
 #define SMALL_DISTANT_FILTER (256 << 10)
-
-/* From the specification of the split-block Bloom filter. */
-static const uint32_t salts[] = {0x47b6137bU, 0x44974d91U, 0x8824ad5bU, 0xa2b7289dU,
-								 0x705495c7U, 0x2df1424bU, 0x9efc4947U, 0x5c6bfb31U};
 
 /* Lists the stored integers that can pass; false when they are many, or cannot be known. */
 static bool
@@ -148,9 +144,7 @@ parse_header(const ChunkReader *reader, const uint8_t *bytes)
 static uint64_t
 block_offset(const ColumnTest *leaf, uint64_t hash)
 {
-	uint64_t blocks = leaf->bloom_bits.length / BLOCK_BYTES;
-
-	return leaf->bloom_bits.offset + ((hash >> 32) * blocks >> 32) * BLOCK_BYTES;
+	return leaf->bloom_bits.offset + bloom_block_start(hash, leaf->bloom_bits.length);
 }
 
 bool
@@ -178,8 +172,8 @@ bloom_want_blocks(ColumnTest *leaf, Arena *arena)
 static bool
 block_has(const uint8_t *block, uint64_t hash)
 {
-	for (size_t i = 0; i < LENGTH_OF(salts); i++)
-		if ((load32(block + 4 * i) >> ((uint32_t) hash * salts[i] >> 27) & 1) == 0)
+	for (size_t i = 0; i < BLOCK_WORDS; i++)
+		if ((load32(block + 4 * i) & bloom_word_mask(hash, i)) == 0)
 			return false;
 	return true;
 }

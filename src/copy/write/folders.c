@@ -1,0 +1,288 @@
+/*
+ * The first few folders get their rows as they come. Rows for any others are sorted by folder, on
+ * disk if need be, and written at the end one folder at a time. Memory thus stays bounded, row
+ * groups stay large, and each file has its rows in the order in which they came.
+ */
+#include "copy/write/folders.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+#include "copy/write/shred.h"
+#include "lake/bytes_map.h"
+#include "lake/directory/hive.h"
+#include "lake/listing.h"
+#include "lake/names.h"
+#include "pg/compat.h"
+
+#define MOST_OPEN_FILES 32
+/* Once the open files hold this much between them, the fullest ends its row group. */
+#define MOST_BUFFERED_BYTES ((size_t) 128 << 20)
+
+typedef struct FolderKey
+{
+	int attribute;
+	Bytes name; /* in UTF-8 */
+	FmgrInfo output;
+} FolderKey;
+
+struct ExportFolders
+{
+	ExportFiles *files;
+	const char *root;
+	const char *file_name;
+	FolderKey *keys;
+	int key_count;
+	StringInfoData folder; /* of the current row, below the root; ends with a slash */
+
+	bytes_map_hash *by_folder; /* the open files */
+	List *open_files;
+	size_t buffered;
+
+	/* Rows that wait for the end, each followed by its folder and its number. */
+	Tuplesortstate *waiting;
+	TupleTableSlot *waiting_row;
+	int64 waiting_count;
+};
+
+static void
+check_root(Store *store, const char *root, bool appends)
+{
+	PathKind kind = store_examine(store, root, NULL);
+	Listing listing;
+
+	if (kind == PATH_FILE || kind == PATH_SPECIAL)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a directory", root)));
+	if (kind == PATH_MISSING || appends)
+		return;
+	listing_open(&listing, store, root);
+	if (listing_next(&listing) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_FILE), errmsg("directory \"%s\" is not empty", root),
+				 errhint("Use the option \"append\" to add files to those that it has.")));
+}
+
+/* Without "append" the name is fixed, so that of two statements that race for a folder one fails.
+ */
+static const char *
+choose_file_name(bool appends)
+{
+	uint64 unique = 0;
+
+	if (appends && !pg_strong_random(&unique, sizeof(unique)))
+		elog(ERROR, "could not generate a random name");
+	return psprintf("part-%llx.parquet", (unsigned long long) unique);
+}
+
+ExportFolders *
+export_folders_open(ExportFiles *files, const char *root)
+{
+	List *attributes = files->schema->partition_keys;
+	ExportFolders *folders = palloc(sizeof(ExportFolders));
+
+	check_root(files->store, root, files->options->appends);
+	*folders = (ExportFolders){
+		files,
+		root,
+		choose_file_name(files->options->appends),
+		palloc(list_length(attributes) * sizeof(FolderKey)),
+		list_length(attributes),
+		.by_folder = bytes_map_create(files->context, 2 * MOST_OPEN_FILES, NULL),
+	};
+	initStringInfo(&folders->folder);
+	for (int i = 0; i < folders->key_count; i++)
+	{
+		FolderKey *key = &folders->keys[i];
+		Form_pg_attribute column =
+			TupleDescAttr(files->schema->row.descriptor, list_nth_int(attributes, i));
+		Oid function;
+
+		*key = (FolderKey){list_nth_int(attributes, i), name_to_utf8(NameStr(column->attname))};
+		getTypeOutputInfo(column->atttypid, &function, &(bool){false});
+		fmgr_info(function, &key->output);
+	}
+	return folders;
+}
+
+static Bytes
+find_folder(ExportFolders *folders, TupleTableSlot *row)
+{
+	resetStringInfo(&folders->folder);
+	for (int i = 0; i < folders->key_count; i++)
+	{
+		FolderKey *key = &folders->keys[i];
+		Bytes text = {0};
+
+		if (!row->tts_isnull[key->attribute])
+			text = portable_text(&key->output, row->tts_values[key->attribute]);
+		/* Other readers do not take "t" and "f". */
+		if (text.data != NULL && key->output.fn_oid == F_BOOLOUT)
+			text = bytes_of(DatumGetBool(row->tts_values[key->attribute]) ? "true" : "false");
+		hive_append_folder(&folders->folder, key->name, text);
+	}
+	return (Bytes){(const uint8 *) folders->folder.data, folders->folder.len};
+}
+
+static ExportFile *
+open_file(const ExportFolders *folders, const char *folder)
+{
+	return export_file_open(folders->files,
+							path_join(folders->root, psprintf("%s%s", folder, folders->file_name)),
+							(NewFileOptions){.makes_folders = true});
+}
+
+static void
+begin_waiting(ExportFolders *folders)
+{
+	MemoryContext caller = MemoryContextSwitchTo(folders->files->context);
+	TupleDesc row = folders->files->schema->row.descriptor;
+	TupleDesc descriptor = CreateTemplateTupleDesc(row->natts + 2);
+	AttrNumber keys[] = {(AttrNumber) (row->natts + 1), (AttrNumber) (row->natts + 2)};
+
+	for (int i = 1; i <= row->natts; i++)
+		TupleDescCopyEntry(descriptor, (AttrNumber) i, row, (AttrNumber) i);
+	TupleDescInitEntry(descriptor, keys[0], NULL, TEXTOID, -1, 0);
+	TupleDescInitEntry(descriptor, keys[1], NULL, INT8OID, -1, 0);
+	folders->waiting_row = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
+	folders->waiting = tuplesort_begin_heap(
+		descriptor, lengthof(keys), keys, (Oid[]){TextLessOperator, Int8LessOperator},
+		(Oid[]){C_COLLATION_OID, InvalidOid}, (bool[]){false, false}, maintenance_work_mem, NULL,
+		TUPLESORT_NONE);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+put_off(ExportFolders *folders, TupleTableSlot *row)
+{
+	if (folders->waiting == NULL)
+		begin_waiting(folders);
+
+	TupleTableSlot *slot = ExecClearTuple(folders->waiting_row);
+	int width = folders->files->schema->row.descriptor->natts;
+
+	memcpy(slot->tts_values, row->tts_values, width * sizeof(Datum));
+	memcpy(slot->tts_isnull, row->tts_isnull, width * sizeof(bool));
+	slot->tts_values[width] = CStringGetTextDatum(folders->folder.data);
+	slot->tts_values[width + 1] = Int64GetDatum(folders->waiting_count++);
+	slot->tts_isnull[width] = slot->tts_isnull[width + 1] = false;
+	tuplesort_puttupleslot(folders->waiting, ExecStoreVirtualTuple(slot));
+}
+
+static void
+flush_fullest(ExportFolders *folders)
+{
+	ExportFile *fullest = linitial(folders->open_files);
+	ListCell *cell;
+
+	foreach (cell, folders->open_files)
+		if (export_file_buffered(lfirst(cell)) > export_file_buffered(fullest))
+			fullest = lfirst(cell);
+	folders->buffered -= export_file_buffered(fullest);
+	export_file_flush(fullest);
+}
+
+/* NULL if too many are open. */
+static ExportFile *
+file_for(ExportFolders *folders, Bytes folder)
+{
+	const BytesMapEntry *entry = bytes_map_lookup(folders->by_folder, folder);
+
+	if (entry != NULL)
+		return entry->pointer;
+	if (list_length(folders->open_files) == MOST_OPEN_FILES)
+		return NULL;
+
+	ExportFile *file = open_file(folders, bytes_chars(folder));
+	MemoryContext caller = MemoryContextSwitchTo(folders->files->context);
+
+	bytes_map_enter(folders->by_folder, folder)->pointer = file;
+	folders->open_files = lappend(folders->open_files, file);
+	MemoryContextSwitchTo(caller);
+	return file;
+}
+
+bool
+export_folders_add_row(ExportFolders *folders, TupleTableSlot *row)
+{
+	slot_getallattrs(row);
+
+	ExportFile *file = file_for(folders, find_folder(folders, row));
+
+	if (file == NULL)
+	{
+		put_off(folders, row);
+		return true;
+	}
+	folders->buffered -= export_file_buffered(file);
+	if (!export_file_add_row(file, row))
+		return false;
+
+	size_t buffered = export_file_buffered(file);
+
+	folders->buffered += buffered;
+	/* Its row group has ended, and the next row for it may never come. */
+	if (buffered == 0)
+		export_file_flush(file);
+	if (folders->buffered > MOST_BUFFERED_BYTES)
+		flush_fullest(folders);
+	return true;
+}
+
+/* Resets the current memory context after each row. */
+static bool
+write_waiting(ExportFolders *folders)
+{
+	TupleTableSlot *row = folders->waiting_row;
+	int folder_attribute = folders->files->schema->row.descriptor->natts + 1;
+	ExportFile *file = NULL;
+
+	tuplesort_performsort(folders->waiting);
+	while (tuplesort_gettupleslot(folders->waiting, true, false, row, NULL))
+	{
+		char *folder = TextDatumGetCString(slot_getattr(row, folder_attribute, &(bool){false}));
+
+		CHECK_FOR_INTERRUPTS();
+		if (file == NULL || strcmp(folder, folders->folder.data) != 0)
+		{
+			if (file != NULL)
+				export_file_finish(file);
+			file = open_file(folders, folder);
+			resetStringInfo(&folders->folder);
+			appendStringInfoString(&folders->folder, folder);
+		}
+		if (!export_file_add_row(file, row))
+			return false;
+		MemoryContextReset(CurrentMemoryContext);
+	}
+	export_file_finish(file);
+	tuplesort_end(folders->waiting);
+	return true;
+}
+
+bool
+export_folders_finish(ExportFolders *folders)
+{
+	ListCell *cell;
+
+	foreach (cell, folders->open_files)
+		export_file_finish(lfirst(cell));
+	if (folders->waiting == NULL)
+		return true;
+
+	MemoryContext garbage =
+		AllocSetContextCreate(folders->files->context, "pg_sieve row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(garbage);
+	bool fits = write_waiting(folders);
+
+	MemoryContextSwitchTo(caller);
+	return fits;
+}
