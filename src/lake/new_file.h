@@ -16,11 +16,15 @@ typedef struct NewFile NewFile;
 
 typedef struct NewFileOptions
 {
-	bool replaces;		/* otherwise a file at the path is an error, at the latest on commit */
-	bool makes_folders; /* those that are missing; an abort removes them if they are empty */
+	bool replaces;		 /* otherwise a file at the path is an error, at the latest on commit */
+	bool makes_folders;	 /* those that are missing; an abort removes them if they are empty */
+	bool is_one_of_many; /* so it should hold little memory, and its folder has been examined */
 } NewFileOptions;
 
-/* The store comes from store_for_writing(). Many files may be open: none holds a descriptor. */
+/*
+ * The store comes from store_for_writing(), and must last as long as the current memory context.
+ * Many files may be open: none holds a descriptor.
+ */
 extern NewFile *new_file_create(Store *store, const char *path, NewFileOptions options);
 /* Appends. Each call costs a few system calls, so write in large pieces. */
 extern void new_file_write(NewFile *file, Bytes bytes);

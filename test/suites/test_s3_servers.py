@@ -52,6 +52,21 @@ class Minio(ClusterTest):
             self.attach(f"s3://lake/odd +é/{name}/{name}.parquet")
             self.assertEqual(self.db.value("SELECT name FROM t"), name)
 
+    def test_copy_to(self) -> None:
+        self.store.put({})
+        self.db.run("ALTER SERVER store OPTIONS (writable 'true')")
+        rows = """SELECT n, n % 2 || ' +é' AS k, repeat(md5(n::text), 99)
+            FROM generate_series(1, 4000) n"""
+        for path, more in (("out +é.parquet", ""), ("out", ", partition_by 'k'")):
+            path = f"s3://lake/written/{path}"
+            self.db.run(f"COPY ({rows}) TO '{path}' (FORMAT parquet, compression none{more})")
+            self.attach(path)
+            self.assertTrue(
+                self.db.rows("SELECT n, k, repeat FROM t ORDER BY n") == self.db.rows(rows)
+            )
+        theirs = pq.read_table("lake/written/out +é.parquet", filesystem=self.store.client)
+        self.assertEqual(theirs["n"].to_pylist(), list(range(1, 4001)))
+
     def test_listing_of_several_pages(self) -> None:
         file = parquet(n=[1])
         self.store.put({f"many/{i} +é.parquet": file for i in range(1010)})

@@ -137,7 +137,7 @@ open_file(const ExportFolders *folders, const char *folder)
 {
 	return export_file_open(folders->files,
 							path_join(folders->root, psprintf("%s%s", folder, folders->file_name)),
-							(NewFileOptions){.makes_folders = true});
+							(NewFileOptions){.makes_folders = true, .is_one_of_many = true});
 }
 
 static void

@@ -43,10 +43,12 @@ typedef struct HttpCall
 	const char *method; /* NULL for GET */
 	const char *url;	/* encoded, and for a signature with its parameters in order */
 	const char *headers[HTTP_MAX_HEADERS];
-	Bytes body;	   /* must outlast the request; it cannot be signed */
-	uint8_t *into; /* optional: where a successful reply's body goes */
-	size_t limit;  /* of that body */
-	int attempts;  /* 0 for the usual number */
+	Bytes body;				/* must outlast the request */
+	const char *body_hash;	/* SHA-256 in hexadecimal, to sign a body */
+	uint8_t *into;			/* optional: where a successful reply's body goes */
+	size_t limit;			/* of that body */
+	int attempts;			/* 0 for the usual number */
+	bool may_fail_after_ok; /* status 200 may come with an error document */
 } HttpCall;
 
 typedef struct HttpReply
@@ -86,7 +88,7 @@ extern int http_timeout_ms(void);
 static inline bool
 http_succeeded(const HttpReply *reply)
 {
-	return reply->status / 100 == 2 && !reply->is_too_long;
+	return reply->status / 100 == 2 && !reply->is_too_long && reply->error_code[0] == '\0';
 }
 
 #endif

@@ -142,14 +142,15 @@ add_header(HttpRequest *request, const char *start, const char *rest)
 
 /* libcurl signs each attempt as it is sent. Older versions take the URL as it stands. */
 static bool
-set_signature(HttpRequest *request, const HttpAccess *access)
+set_signature(HttpRequest *request, const HttpAccess *access, const char *body_hash)
 {
 	char scope[160];
 
 	snprintf(scope, sizeof(scope), "aws:amz:%s:%s", access->region, access->service);
 	return SET(AWS_SIGV4, scope) && SET(USERNAME, access->key_id) &&
 		   SET(PASSWORD, access->secret) &&
-		   add_header(request, "x-amz-content-sha256: ", EMPTY_BODY_HASH) &&
+		   add_header(request,
+					  "x-amz-content-sha256: ", body_hash != NULL ? body_hash : EMPTY_BODY_HASH) &&
 		   (access->session_token == NULL ||
 			add_header(request, "x-amz-security-token: ", access->session_token));
 }
@@ -204,12 +205,14 @@ transfer_create(const HttpAccess *access, const HttpCall *call)
 
 	if (request == NULL)
 		return NULL;
-	request->call =
-		(HttpCall){.into = call->into, .limit = call->limit, .attempts = call->attempts};
+	request->call = (HttpCall){.into = call->into,
+							   .limit = call->limit,
+							   .attempts = call->attempts,
+							   .may_fail_after_ok = call->may_fail_after_ok};
 	request->handle = curl_easy_init();
 	if (request->handle != NULL && set_behaviour(request) && set_call(request, call) &&
 		set_authorities(request, access->ca_file) && (!access->avoids_proxy || SET(PROXY, "")) &&
-		(access->key_id == NULL || set_signature(request, access)) &&
+		(access->key_id == NULL || set_signature(request, access, call->body_hash)) &&
 		SET(HTTPHEADER, request->headers))
 		return request;
 	transfer_destroy(request);
@@ -284,7 +287,7 @@ transfer_end_attempt(HttpRequest *request, CURLcode result)
 		return is_passing_failure(result);
 
 	reply->status = status_of(request);
-	if (reply->status / 100 != 2)
+	if (reply->status / 100 != 2 || request->call.may_fail_after_ok)
 		s3_xml_field(reply->body, "Error", "Code", reply->error_code, sizeof(reply->error_code));
 	return is_passing_refusal(reply);
 }

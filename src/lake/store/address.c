@@ -104,19 +104,31 @@ url_is_loopback(const char *url)
 }
 
 static char *
-encode_except(const char *text, const char *kept)
+encode_into(char *encoded, const char *text, const char *kept)
 {
-	StringInfoData encoded;
+	char *next = encoded;
 
-	initStringInfo(&encoded);
 	for (const char *c = text; *c != '\0'; c++)
 	{
 		if (strchr(kept, *c) != NULL)
-			appendStringInfoChar(&encoded, *c);
+			*next++ = *c;
 		else
-			appendStringInfo(&encoded, "%%%02X", (unsigned char) *c);
+			next += sprintf(next, "%%%02X", (unsigned char) *c);
 	}
-	return encoded.data;
+	*next = '\0';
+	return encoded;
+}
+
+static char *
+encode_except(const char *text, const char *kept)
+{
+	return encode_into(palloc(3 * strlen(text) + 1), text, kept);
+}
+
+char *
+url_encode_into(char *encoded, const char *text)
+{
+	return encode_into(encoded, text, ALPHANUMERIC "-._~");
 }
 
 char *

@@ -18,6 +18,8 @@ extern bool url_is_loopback(const char *url);
 
 /* Leaves only letters, digits and "-._~" as they are, as a signature requires. */
 extern char *url_encode(const char *text, bool keeps_slashes);
+/* Likewise, slashes too, without allocating. It needs room for three times the text. */
+extern char *url_encode_into(char *encoded, const char *text);
 /* For text that may be encoded already: escapes only what a path cannot hold. */
 extern char *url_encode_path(const char *text);
 

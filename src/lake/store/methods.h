@@ -61,11 +61,16 @@ struct Store
 	ServerOptions options;
 	const char *real_scope; /* of a local scope, with its links resolved; set on first use */
 	uint64 key;				/* of a store with an address: a hash of its user, options and keys */
+	bool has_fallen_silent; /* while an upload was being aborted */
 	MemoryContext context;
 };
 
 extern const StoreMethods local_methods;
 extern const WriteMethods local_write_methods;
 extern const StoreMethods remote_methods;
+extern const WriteMethods upload_methods;
+
+/* False for a path that can only be a folder. */
+extern bool remote_can_be_object(const Store *store, const char *path);
 
 #endif

@@ -30,8 +30,8 @@ identity_of(const Store *store, const char *path, uint64 size, uint64 version)
 }
 
 /* With a scope of "s3://b/a/", the object "a" is outside it. */
-static bool
-can_be_object(const Store *store, const char *path)
+bool
+remote_can_be_object(const Store *store, const char *path)
 {
 	const char *scope = store->options.scope;
 
@@ -107,7 +107,7 @@ examine_only_folder(Store *store, const char *path)
 
 	if (path_is_http(path))
 		return missing(ENOENT);
-	if (can_be_object(store, path) && examine_in_parent(store, path, &unwanted, &kind) &&
+	if (remote_can_be_object(store, path) && examine_in_parent(store, path, &unwanted, &kind) &&
 		kind != PATH_FILE)
 		return kind;
 	return examine_folder(store, path);
@@ -119,7 +119,7 @@ examine(Store *store, const char *path, FileIdentity *identity)
 	bool has_folders = !path_is_http(path);
 	PathKind kind;
 
-	if (!can_be_object(store, path))
+	if (!remote_can_be_object(store, path))
 		return examine_folder(store, path);
 	if (has_folders && examine_in_parent(store, path, identity, &kind))
 		return kind;
@@ -170,7 +170,7 @@ open_file(OpenFile *file, const char *folder)
 
 	if (folder != NULL && !scope_covers(folder, path))
 		raise_outside_folder(folder, path);
-	if (!can_be_object(store, path))
+	if (!remote_can_be_object(store, path))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a regular file", path)));
 	*object = (RemoteObject){&store->access, address_of_object(&store->options, path)};
@@ -199,7 +199,7 @@ prefetch(Store *store, const char *path, PathKind kind)
 {
 	if (kind == PATH_FOLDER && !path_is_http(path))
 		lookup_start_page(store, as_folder(path), NULL);
-	else if (can_be_object(store, path))
+	else if (remote_can_be_object(store, path))
 		lookup_start_tail(store, address_of_object(&store->options, path));
 }
 

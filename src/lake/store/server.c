@@ -132,8 +132,8 @@ server_options_parse(List *options)
 		raise_invalid_option("scope", "an absolute path, or an S3 or HTTP URL, without \"..\"");
 	if (writable != NULL && !parse_bool(writable, &parsed.is_writable))
 		raise_invalid_option("writable", "a Boolean value");
-	if (parsed.is_writable && (parsed.scope == NULL || path_is_url(parsed.scope)))
-		raise_invalid_option("writable", "a local scope");
+	if (parsed.is_writable && (parsed.scope == NULL || path_is_http(parsed.scope)))
+		raise_invalid_option("writable", "a local or an S3 scope");
 	parsed.is_remote =
 		parsed.scope != NULL ? path_is_url(parsed.scope) : option_text(options, "endpoint") != NULL;
 	parsed.catalog = parse_catalog_options(options);

@@ -130,7 +130,7 @@ store_for_writing(const char *path)
 								  "\"pg_write_server_files\" role.")));
 	if (store == NULL)
 		store = default_store();
-	store->write_methods = &local_write_methods;
+	store->write_methods = store_is_remote(store) ? &upload_methods : &local_write_methods;
 	return store;
 }
 

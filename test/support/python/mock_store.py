@@ -73,7 +73,7 @@ class Exchange(BaseHTTPRequestHandler):
         if not store.interfere(self):
             self.answer()
 
-    do_GET = do_HEAD = do_PUT = do_POST = serve
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
     def begin(self, status: int, length: int, headers: dict[str, str] | None = None) -> None:
         self.send_response_only(status)
@@ -112,6 +112,8 @@ class Exchange(BaseHTTPRequestHandler):
             self.refuse(404, "NoSuchBucket")
         elif "list-type" in self.logged.query:
             self.send_listing(path)
+        elif self.command not in ("GET", "HEAD"):
+            self.change(path)
         elif not path.is_file():
             self.refuse(404, "NoSuchKey")
         elif self.headers.get("If-Match", etag(path)) != etag(path):
@@ -157,6 +159,30 @@ class Exchange(BaseHTTPRequestHandler):
         parts.append("<EncodingType>url</EncodingType>")
         self.reply(200, f"<ListBucketResult>{''.join(parts)}</ListBucketResult>")
 
+    def change(self, path: Path) -> None:
+        query, uploads = self.logged.query, self.server.uploads
+        if "uploads" in query:
+            uploads[name := f"{time.monotonic_ns()}+/="] = {}
+            root = "InitiateMultipartUploadResult"
+            self.reply(200, f"<{root}><UploadId>{name}</UploadId></{root}>")
+        elif "uploadId" in query and query["uploadId"] not in uploads:
+            self.refuse(404, "NoSuchUpload")
+        elif self.command == "PUT":
+            uploads[query["uploadId"]][int(query["partNumber"])] = self.request_body
+            self.reply(200, headers={"ETag": f'"{query["partNumber"]}"'})
+        elif self.command == "DELETE":
+            if uploads.pop(query.get("uploadId", ""), None) is None:
+                path.unlink(missing_ok=True)
+            self.reply(204)
+        elif "If-None-Match" in self.headers and path.exists():
+            self.refuse(412, "PreconditionFailed")
+        else:
+            parts = uploads.pop(query["uploadId"])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"".join(parts[number] for number in sorted(parts)))
+            root = "CompleteMultipartUploadResult"
+            self.reply(200, f"<{root}><ETag>{etag(path)}</ETag></{root}>")
+
 
 class MockStore(ThreadingHTTPServer):
     """Serves until stop(). `interfere` sees each request first, and is true if it has answered."""
@@ -171,6 +197,7 @@ class MockStore(ThreadingHTTPServer):
         self.root = root
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.lock = threading.Lock()
+        self.uploads: dict[str, dict[int, bytes]] = {}
         self.waiting = self.stalled = 0
         self.reset()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
