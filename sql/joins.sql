@@ -131,10 +131,11 @@ CREATE SEQUENCE calls;
 SELECT count(*) FROM (SELECT k, nextval('calls') FROM (SELECT * FROM fact ORDER BY id) f) s JOIN dim USING (k);
 SELECT currval('calls');
 
--- Statements that can recheck a row are left alone; INSERT cannot.
+-- Statements that change or lock rows are filtered too, but not across a lock.
 SELECT name, test.removed(query) > 0 AS filtered FROM (VALUES
  ('update', 'UPDATE fact SET g = g FROM dim WHERE fact.k = dim.k'),
  ('row locks', 'SELECT * FROM fact JOIN dim USING (k) FOR SHARE OF fact'),
+ ('locked first', 'SELECT * FROM (SELECT * FROM fact FOR SHARE) f JOIN dim USING (k)'),
  ('insert', 'INSERT INTO middle SELECT k, id FROM fact JOIN dim USING (k)')
 ) AS cases (name, query);
 

@@ -90,7 +90,8 @@ search_plan(Plan *plan, Search *search)
 	List *children = plan_child_slots(plan);
 	ListCell *cell;
 
-	if (contain_volatile_functions(expressions) || search_expression(expressions, search))
+	if (IsA(plan, LockRows) || IsA(plan, ModifyTable) || contain_volatile_functions(expressions) ||
+		search_expression(expressions, search))
 		return true;
 
 	/* The conditions of a join or aggregate that runs on another server are not in the plan. */

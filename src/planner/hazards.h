@@ -8,7 +8,7 @@
 
 typedef enum Hazard
 {
-	HAZARD_VOLATILE, /* a call that must be neither skipped nor repeated */
+	HAZARD_VOLATILE, /* a call, lock or change that must be neither skipped nor repeated */
 	HAZARD_FAILURE,	 /* that, or an expression that is not known to be safe */
 } Hazard;
 

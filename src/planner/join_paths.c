@@ -16,6 +16,7 @@
 #include "pg/settings.h"
 #include "planner/keys.h"
 #include "planner/savings.h"
+#include "scan/parquet/fdw.h"
 
 /* Beneath this, about fifty thousand rows, planning a second time costs more than it can gain. */
 #define SMALLEST_PROBE_COST 1000.0
@@ -58,8 +59,7 @@ static bool
 may_get_filters(PlannerInfo *root)
 {
 	for (; root != NULL; root = root->parent_root)
-		if ((root->parse->commandType != CMD_SELECT && root->parse->commandType != CMD_INSERT) ||
-			root->parse->hasModifyingCTE || root->rowMarks != NIL || may_be_behind_barrier(root))
+		if (may_be_behind_barrier(root))
 			return false;
 	return true;
 }
@@ -177,6 +177,19 @@ gathered_path(PlannerInfo *root, RelOptInfo *relation)
 									   &relation->rows);
 }
 
+static bool
+reads_only_parquet(const Path *path)
+{
+	ListCell *cell;
+
+	if (!IsA(path, AppendPath))
+		return IsA(path, ForeignPath) && fdw_owns_relation(path->parent);
+	foreach (cell, ((const AppendPath *) path)->subpaths)
+		if (!reads_only_parquet(lfirst(cell)))
+			return false;
+	return true;
+}
+
 /* For "dimension WHERE EXISTS (fact)": the fact's distinct keys probe the dimension. */
 static void
 offer_unique_paths(const Candidate *candidate, RelOptInfo *outer, Path *inner)
@@ -188,7 +201,15 @@ offer_unique_paths(const Candidate *candidate, RelOptInfo *outer, Path *inner)
 
 	if (unique == NULL)
 		return;
-	offer_path(candidate, &unique->path, inner, unique->path.total_cost);
+
+	/*
+	 * The engine can turn a query's semi join around, but not one that may be rechecked. There this
+	 * is the only way to filter the files, and is worth the risk of a sort.
+	 */
+	offer_path(candidate, &unique->path, inner,
+			   candidate->root->rowMarks != NIL && reads_only_parquet(serial) ?
+				   serial->total_cost :
+				   unique->path.total_cost);
 	if (outer->partial_pathlist == NIL || unique->umethod == UNIQUE_PATH_NOOP)
 		return;
 

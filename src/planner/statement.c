@@ -32,14 +32,6 @@ typedef struct PlanCandidate
 
 static planner_hook_type next_planner_hook;
 
-/* EvalPlanQual reruns parts of a plan on single rows, which our nodes are not made for. */
-static bool
-may_recheck_rows(const PlannedStmt *statement)
-{
-	return (statement->commandType != CMD_SELECT && statement->commandType != CMD_INSERT) ||
-		   statement->hasModifyingCTE || statement->rowMarks != NIL;
-}
-
 static bool
 is_cursor(const PlanRequest *request)
 {
@@ -60,13 +52,14 @@ make_plan(PlanCandidate *candidate, const PlanRequest *request, Query *query, St
 	*candidate = (PlanCandidate){.steering = steering};
 	candidate->engine = (EnginePlan){&candidate->editor, &candidate->steering};
 	candidate->editor.statement = plan_with_steering(request, query, &candidate->steering);
+	candidate->engine.rechecks = rechecks_find(candidate->editor.statement);
 }
 
 /* True if the engine runs some of it. "query" is one that has not been planned. */
 static bool
 choose_engines(PlanCandidate *candidate, const PlanRequest *request, Query *query)
 {
-	if (may_recheck_rows(candidate->editor.statement) || expression_reads_storage((Node *) query))
+	if (candidate->engine.rechecks.has_foreign_nodes || expression_reads_storage((Node *) query))
 		return false;
 	candidate->engine.allows_workers =
 		candidate->steering.tables != NIL && allows_workers(request, query);
@@ -80,7 +73,7 @@ finish(PlanCandidate *candidate)
 	PlannedStmt *statement = candidate->editor.statement;
 	ListCell *cell;
 
-	if (may_recheck_rows(statement))
+	if (candidate->engine.rechecks.has_foreign_nodes)
 		return statement;
 	if (sieve_debug)
 		foreach (cell, candidate->engine.refusals)
@@ -125,7 +118,8 @@ static PlannedStmt *
 plan_for_files(const PlanRequest *request, Query *query, QuerySurvey survey)
 {
 	Query *copy = copyObject(query);
-	bool is_rewritten = survey.has_subqueries && rewrite(copy);
+	/* A recheck runs a subquery again for the new row, but would keep the old match of a join. */
+	bool is_rewritten = survey.has_subqueries && !survey.may_recheck_rows && rewrite(copy);
 	PlanCandidate candidate;
 
 	make_plan(&candidate, request, copy, (Steering){true, true});
@@ -143,7 +137,7 @@ static PlannedStmt *
 plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 {
 	/* Another wrapper may ask its server for estimates. */
-	bool may_replan = !survey.reads_other_wrapper;
+	bool may_replan = !survey.reads_other_wrapper && !survey.may_recheck_rows;
 	Query *spare = copyObject(query);
 	uint64 catalog_changes = SharedInvalidMessageCounter;
 	PlanCandidate stock;
@@ -151,8 +145,7 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 	bool steers;
 
 	make_plan(&stock, request, query, (Steering){0});
-	if ((cost_of(&stock) < SMALLEST_COST && !sieve_force) ||
-		may_recheck_rows(stock.editor.statement))
+	if (cost_of(&stock) < SMALLEST_COST && !sieve_force)
 		return finish(&stock);
 
 	steers = may_replan && (cost_of(&stock) >= SMALLEST_REPLANNED_COST || sieve_force) &&
@@ -183,7 +176,7 @@ plan_statement(Query *query, const char *text, int cursor_options, ParamListInfo
 	QuerySurvey survey = sieve_enabled && sieve_batches ? query_survey(query) : (QuerySurvey){0};
 	PlanCandidate stock;
 
-	if (!survey.is_analytical || survey.may_recheck_rows)
+	if (!survey.is_analytical)
 	{
 		make_plan(&stock, &request, query, (Steering){0});
 		return finish(&stock);

@@ -174,7 +174,7 @@ build_end(CustomScanState *node)
 			reports[i] = own_report(build->filters[i], node->ss.ps.instrument != NULL);
 		query_send(build->query, node->ss.ps.plan->plan_node_id, reports, size);
 	}
-	else
+	else if (node->ss.ps.state->es_epq_active == NULL)
 		for (int i = 0; i < build->filter_count; i++)
 			stats_count_filters(total_report(build, i, false).builds);
 

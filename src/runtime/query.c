@@ -126,8 +126,10 @@ queries_of(const EState *estate)
 QueryState *
 query_acquire(EState *estate, const QuerySpec *spec)
 {
-	ParamExecData *holder =
-		spec->state_param >= 0 ? &estate->es_param_exec_vals[spec->state_param] : NULL;
+	/* A recheck is given the statement's parameters, but must share nothing with its nodes. */
+	ParamExecData *holder = spec->state_param >= 0 && estate->es_epq_active == NULL ?
+								&estate->es_param_exec_vals[spec->state_param] :
+								NULL;
 	QueryState *query = holder != NULL ? (QueryState *) DatumGetPointer(holder->value) : NULL;
 
 	if (query == NULL)

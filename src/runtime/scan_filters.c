@@ -47,7 +47,8 @@ scan_filters_create(ScanState *scan, List *spec)
 	int count;
 
 	consumer->scan = scan;
-	consumer->spec = scan_spec_unpack(spec);
+	/* The new version of a row may have a key that the first pass never saw. */
+	consumer->spec = scan_spec_unpack(scan->ps.state->es_epq_active == NULL ? spec : NIL);
 	consumer->query = query_acquire(scan->ps.state, &consumer->spec->query);
 	consumer->filters.hides_counts = hidden_counts_register(consumer->query, scan);
 

@@ -9,6 +9,7 @@
 #define SIEVE_PLANNER_ENGINE_ENGINE_PLAN_H
 
 #include "pg/plan_editor.h"
+#include "planner/rechecks.h"
 
 /* How much dearer steering makes an index lookup: it runs by rows, and in the leader alone. */
 #define INDEX_HANDICAP 8.0
@@ -28,6 +29,7 @@ typedef struct EnginePlan
 	PlanEditor *editor;
 	const Steering *steering;
 	bool allows_workers;
+	Rechecks rechecks;
 
 	/* By node id. */
 	Bitmapset *operators;

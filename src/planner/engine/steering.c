@@ -128,7 +128,8 @@ steer_scans(PlannerInfo *root, RelOptInfo *relation, Index index, RangeTblEntry 
 	if (current->drops_parallel_paths)
 		relation->partial_pathlist = NIL;
 	if (current->favours_engine && relation->indexlist != NIL && !entry->inh &&
-		entry->tablesample == NULL && !IS_DUMMY_REL(relation) && !is_correlated(root))
+		entry->tablesample == NULL && !IS_DUMMY_REL(relation) && !is_correlated(root) &&
+		root->rowMarks == NIL)
 		handicap_indexes(root, relation);
 }
 

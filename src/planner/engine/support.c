@@ -318,6 +318,8 @@ engine_refusal(const EnginePlan *engine, Plan *plan, Demands demands)
 
 	if (refusal != NULL)
 		return refusal;
+	if (is_rechecked(&engine->rechecks, plan))
+		return "its rows may be rechecked after a concurrent update";
 	if ((demands.order && gives_order(engine, plan)) ||
 		(demands.branch_order && (IsA(plan, Append) || IsA(plan, Result))))
 		return "the order of its rows may matter";

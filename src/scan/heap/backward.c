@@ -83,7 +83,8 @@ next_row(PlanState *state)
 	SieveScanState *scan = (SieveScanState *) state;
 	TupleTableSlot *row;
 
-	if (scan->backward->range != NULL || ScanDirectionIsBackward(state->state->es_direction))
+	if (scan->backward->range != NULL || ScanDirectionIsBackward(state->state->es_direction) ||
+		state->state->es_epq_active != NULL)
 		return ExecScan(&scan->node.ss, next_in_range, passes_recheck);
 	row = scan->backward->forward_next(state);
 	note_position(scan, !TupIsNull(row));

@@ -3,6 +3,8 @@
  * must too. From the first such fetch on it reads by ranges of TIDs, without its filters. Those can
  * only be sieve.might_contain() conditions, which are among the plan's conditions as well: no join
  * runs backward.
+ *
+ * A recheck after a concurrent update goes the same way, since ExecScan() is what hands it its row.
  */
 #ifndef SIEVE_SCAN_HEAP_BACKWARD_H
 #define SIEVE_SCAN_HEAP_BACKWARD_H

@@ -28,11 +28,12 @@ scan_begin(CustomScanState *node, EState *estate, int eflags)
 	SieveScanState *scan = (SieveScanState *) node;
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 	Relation table = node->ss.ss_currentRelation;
+	bool may_go_by_rows = (eflags & EXEC_FLAG_BACKWARD) != 0 || estate->es_epq_active != NULL;
 	List *other_clauses;
 
 	scan->tests = heap_tests_create(plan->scan.plan.qual, &other_clauses);
-	/* Rows that are fetched backward do not meet the tests. */
-	if ((eflags & EXEC_FLAG_BACKWARD) != 0)
+	/* Rows that are fetched backward, or rechecked, do not meet the tests. */
+	if (may_go_by_rows)
 		other_clauses = plan->scan.plan.qual;
 	use_buffer_slot(node, estate, other_clauses);
 	node->ss.ps.ExecProcNode = cursor_next_row;
@@ -44,7 +45,7 @@ scan_begin(CustomScanState *node, EState *estate, int eflags)
 	if (scan->consumer->bound.column > 0)
 		fmgr_info(get_opcode(scan->consumer->bound.operator), &scan->bound_comparison);
 	scan->tuple.t_tableOid = RelationGetRelid(table);
-	if ((eflags & EXEC_FLAG_BACKWARD) != 0)
+	if (may_go_by_rows)
 		backward_scan_begin(scan);
 }
 

@@ -44,11 +44,17 @@ typedef struct TableScanNode
 static void
 open_table(TableScanNode *state, Bytes version)
 {
+	EState *statement = state->node->ss.ps.state;
+
+	while (statement->es_epq_active != NULL)
+		statement = statement->es_epq_active->parentestate;
+
 	/* Every scan of a query opens in this context, and so sees one version of a table. */
-	MemoryContext outer = MemoryContextSwitchTo(state->node->ss.ps.state->es_query_cxt);
+	MemoryContext outer = MemoryContextSwitchTo(statement->es_query_cxt);
 
 	state->table = version.data != NULL ? lake_open_version(&state->options.lake, version) :
 										  lake_open(&state->options.lake);
+	MemoryContextSwitchTo(state->node->ss.ps.state->es_query_cxt);
 	table_scan_open(state->scan, state->table, 1);
 	MemoryContextSwitchTo(outer);
 }
@@ -122,6 +128,19 @@ needed_columns(const TableScanNode *state, const MemberPlan *rewritten, List *ex
 	return needed;
 }
 
+/* After a concurrent update the executor gives such a scan's row itself, from a copy. */
+static bool
+rechecks_copied_row(const ScanState *node)
+{
+	const EPQState *recheck = node->ps.state->es_epq_active;
+	ListCell *cell;
+
+	foreach (cell, recheck != NULL ? recheck->arowMarks : NIL)
+		if (((ExecAuxRowMark *) lfirst(cell))->rowmark->rti == ((Scan *) node->ps.plan)->scanrelid)
+			return true;
+	return false;
+}
+
 static void
 take_over_filter(TableScanNode *state, List *clauses, const Bitmapset *filtered,
 				 const Bitmapset *targeted)
@@ -134,8 +153,7 @@ take_over_filter(TableScanNode *state, List *clauses, const Bitmapset *filtered,
 	state->vector_filter = vector_qual_create(&state->node->ss, clauses,
 											  (QualRows){read_for_qual, keep_for_qual, state->scan},
 											  state->scan->restrictions.filters);
-	/* A row that is rechecked after a concurrent update does not come through this wrapper. */
-	if (node->state->es_epq_active == NULL)
+	if (!rechecks_copied_row(&state->node->ss))
 		node->qual = NULL;
 }
 
@@ -167,7 +185,8 @@ begin_scan(ForeignScanState *node, int flags)
 	take_over_filter(state, rewritten.clauses, filtered, targeted);
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts * sizeof(bool));
 
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && !IsParallelWorker())
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && !IsParallelWorker() &&
+		node->ss.ps.state->es_epq_active == NULL)
 	{
 		open_table(state, (Bytes){0});
 

@@ -13,6 +13,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
 
@@ -20,6 +21,7 @@
 #include "scan/parquet/callbacks.h"
 #include "scan/parquet/estimate.h"
 #include "scan/parquet/partition_clauses.h"
+#include "scan/parquet/row_copies.h"
 
 /* In units of cpu_operator_cost. A value is decoded in a batch, for much less than a call. */
 #define VALUE_COST 0.5
@@ -102,7 +104,7 @@ foreseen_conditions(PlannerInfo *root, RelOptInfo *relation)
 }
 
 static Bitmapset *
-used_columns(const RelOptInfo *relation, Relation table, List *expressions)
+used_columns(const RelOptInfo *relation, Relation table, List *expressions, bool counts_whole_row)
 {
 	TupleDesc descriptor = RelationGetDescr(table);
 	Bitmapset *used = NULL;
@@ -110,13 +112,24 @@ used_columns(const RelOptInfo *relation, Relation table, List *expressions)
 
 	pull_varattnos((Node *) expressions, relation->relid, &used);
 
-	bool uses_whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, used);
+	bool uses_whole_row =
+		counts_whole_row && bms_is_member(-FirstLowInvalidHeapAttributeNumber, used);
 
 	for (int number = 1; number <= descriptor->natts; number++)
 		if (!TupleDescAttr(descriptor, number - 1)->attisdropped &&
 			(uses_whole_row || bms_is_member(number - FirstLowInvalidHeapAttributeNumber, used)))
 			columns = bms_add_member(columns, number);
 	return columns;
+}
+
+/* A recheck tests the clauses again on its copy of the row, so that needs their columns too. */
+static Bitmapset *
+output_columns(PlannerInfo *root, RelOptInfo *relation, Relation table, List *clauses)
+{
+	if (!whole_row_is_only_copied(root, relation))
+		return used_columns(relation, table, relation->reltarget->exprs, true);
+	return bms_union(used_columns(relation, table, relation->reltarget->exprs, false),
+					 used_columns(relation, table, clauses, true));
 }
 
 /* Was the condition tried on the values of a partition column, as the files were sampled? */
@@ -160,16 +173,39 @@ selectivity_over_files(PlannerInfo *root, RelOptInfo *relation)
 		   (joint > independent * EMPTY_RANGE ? joint : independent * DEFAULT_RANGE_INEQ_SEL);
 }
 
+/* PostgreSQL has counted every column in the width of the copy. */
+static void
+narrow_copied_row(RelOptInfo *relation, Relation table, const Bitmapset *copied)
+{
+	int32 *widths = relation->attr_widths - relation->min_attr;
+	int32 width = MAXALIGN(SizeofHeapTupleHeader);
+
+	for (int number = -1; (number = bms_next_member(copied, number)) >= 0;)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), number - 1);
+
+		width += widths[number] > 0 ? widths[number] :
+									  get_typavgwidth(column->atttypid, column->atttypmod);
+	}
+	if (width < widths[0])
+	{
+		relation->reltarget->width -= widths[0] - width;
+		widths[0] = width;
+	}
+}
+
 static void
 estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid table_id)
 {
 	Relation table = table_open(table_id, NoLock);
 	List *clauses = extract_actual_clauses(relation->baserestrictinfo, false);
-	TableEstimate *estimate = table_estimate_create(
-		table, relation->userid,
-		used_columns(relation, table, list_make2(relation->reltarget->exprs, clauses)),
-		foreseen_conditions(root, relation));
+	Bitmapset *columns = bms_union(output_columns(root, relation, table, clauses),
+								   used_columns(relation, table, clauses, true));
+	TableEstimate *estimate = table_estimate_create(table, relation->userid, columns,
+													foreseen_conditions(root, relation));
 
+	if (whole_row_is_only_copied(root, relation))
+		narrow_copied_row(relation, table, columns);
 	warn_of_absent_columns(table, estimate);
 	table_close(table, NoLock);
 	relation->fdw_private = estimate;
@@ -326,8 +362,9 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *pa
 	}
 
 	Relation table = table_open(table_id, NoLock);
-	List *target_columns = column_list(used_columns(relation, table, relation->reltarget->exprs));
-	List *filter_columns = column_list(used_columns(relation, table, others));
+	List *target_columns =
+		column_list(output_columns(root, relation, table, extract_actual_clauses(clauses, false)));
+	List *filter_columns = column_list(used_columns(relation, table, others, true));
 
 	table_close(table, NoLock);
 	for (int i = 0; i < estimate->restrictions.column_count; i++)

@@ -22,6 +22,7 @@ session joiner
 setup
 {
     LOAD 'pg_sieve'; SET sieve.force = on; SET enable_nestloop = off; SET enable_mergejoin = off;
+    SELECT sieve.stats_reset();
 }
 step update_from
 {
@@ -37,17 +38,16 @@ step for_update
     SELECT count(*), sum(v) FROM (SELECT v FROM fact JOIN dimension USING (k) FOR UPDATE) AS locked;
 }
 step show { SELECT count(*), sum(v), max(v) FILTER (WHERE id = 300) AS changed FROM fact; }
-step read { SELECT count(*) FROM fact JOIN dimension USING (k); }
 step filtered { SELECT rows_removed > 0 AS filtered FROM sieve.stats(); }
 
-permutation change_value update_from commit show read filtered
-permutation move_to_other_key update_from commit show
-permutation move_out_of_join update_from commit show
-permutation change_value delete_using commit show
-permutation move_out_of_join delete_using commit show
-permutation change_value merge commit show
-permutation move_to_other_key merge commit show
-permutation change_value for_update commit
-permutation move_to_other_key for_update commit
-permutation move_out_of_join for_update commit
-permutation move_dimension for_update commit
+permutation change_value update_from commit show filtered
+permutation move_to_other_key update_from commit show filtered
+permutation move_out_of_join update_from commit show filtered
+permutation change_value delete_using commit show filtered
+permutation move_out_of_join delete_using commit show filtered
+permutation change_value merge commit show filtered
+permutation move_to_other_key merge commit show filtered
+permutation change_value for_update commit filtered
+permutation move_to_other_key for_update commit filtered
+permutation move_out_of_join for_update commit filtered
+permutation move_dimension for_update commit filtered
