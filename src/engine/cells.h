@@ -78,6 +78,15 @@ inline_numeric(int64 value, int scale)
 	return (int64) ((uint64) value << 8 | scale);
 }
 
+/* The cell's tag is not TAG_DATUM. */
+static inline Bytes
+string_in_row(const RowLayout *layout, int column, const uint8 *row)
+{
+	const uint8 *cell = row + layout->columns[column].offset;
+
+	return *cell <= LONGEST_INLINE ? (Bytes){cell + 1, *cell} : row_tail_value(layout, column, row);
+}
+
 static inline int64
 string_word(Bytes string)
 {

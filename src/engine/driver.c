@@ -7,6 +7,7 @@
 #include "portability/instr_time.h"
 
 #include "engine/operators/join.h"
+#include "engine/slots.h"
 #include "engine/workers.h"
 #include "runtime/nodes.h"
 
@@ -22,11 +23,7 @@ typedef struct Driver
 	instr_time began;
 	bool has_started;
 	bool runs_locally;
-
-	Batch rows; /* holds the datums */
-	const Datum **datums;
-	const uint64 **present;
-	int next_row;
+	RowDispenser rows;
 } Driver;
 
 static void
@@ -105,23 +102,14 @@ static pg_noinline bool
 load_rows(Driver *self)
 {
 	MemoryContext caller = MemoryContextSwitchTo(self->node.ss.ps.state->es_query_cxt);
-	Columns columns = self->engine.root->columns;
 	Batch *batch;
 
 	if (!self->has_started)
 		start(self);
-	batch_reset(&self->rows, 0);
-	self->next_row = 0;
+	dispenser_clear(&self->rows);
 	batch = next_batch(self);
-	MemoryContextSwitchTo(self->rows.memory);
-	for (int column = 0; batch != NULL && column < columns.count; column++)
-	{
-		const Vector *values = batch_column(batch, column);
-
-		self->datums[column] = vector_to_datums(values, columns.types[column], batch->count);
-		self->present[column] = values->present;
-	}
-	self->rows.count = batch != NULL ? batch->count : 0;
+	if (batch != NULL)
+		dispenser_load(&self->rows, batch);
 	MemoryContextSwitchTo(caller);
 	return batch != NULL;
 }
@@ -133,26 +121,15 @@ driver_next(PlanState *state)
 	TupleTableSlot *slot = ExecClearTuple(state->ps_ResultTupleSlot);
 
 	CHECK_FOR_INTERRUPTS();
-	if (unlikely(self->next_row == self->rows.count) && !load_rows(self))
+	if (unlikely(dispenser_is_empty(&self->rows)) && !load_rows(self))
 		return slot;
-
-	int row = self->next_row++;
-
-	for (int column = 0; column < self->engine.root->columns.count; column++)
-	{
-		const uint64 *present = self->present[column];
-
-		slot->tts_values[column] = self->datums[column][row];
-		slot->tts_isnull[column] = present != NULL && !bitmap_test(present, row);
-	}
-	return ExecStoreVirtualTuple(slot);
+	return dispenser_next(&self->rows, slot);
 }
 
 static void
 driver_begin(CustomScanState *node, EState *estate, int eflags)
 {
 	Driver *self = (Driver *) node;
-	int width = list_length(node->ss.ps.plan->targetlist);
 
 	node->ss.ps.ExecProcNode = driver_next;
 	node->ss.ps.resultops = &TTSOpsVirtual;
@@ -162,9 +139,7 @@ driver_begin(CustomScanState *node, EState *estate, int eflags)
 	self->spec = engine_spec_unpack(((CustomScan *) node->ss.ps.plan)->custom_private);
 	self->workers.engine = &self->engine;
 	engine_begin(&self->engine, node, eflags);
-	batch_init(&self->rows, 0, NULL);
-	self->datums = palloc(width * sizeof(Datum *));
-	self->present = palloc(width * sizeof(uint64 *));
+	dispenser_init(&self->rows, self->engine.root->columns);
 }
 
 /* This is also called after each fetch from a cursor, which has no workers and must go on. */
@@ -177,7 +152,7 @@ driver_shut_down(CustomScanState *node)
 		return;
 	workers_stop(&self->workers);
 	self->runs_locally = false;
-	self->next_row = self->rows.count;
+	dispenser_clear(&self->rows);
 }
 
 static void
@@ -189,7 +164,7 @@ driver_rescan(CustomScanState *node)
 	driver_shut_down(node);
 	operator_rescan(self->engine.root);
 	self->has_started = false;
-	self->next_row = self->rows.count;
+	dispenser_clear(&self->rows);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -197,7 +172,7 @@ static void
 driver_end(CustomScanState *node)
 {
 	driver_shut_down(node);
-	engine_release(&((Driver *) node)->engine, false);
+	engine_end(&((Driver *) node)->engine);
 	operator_end(node);
 }
 

@@ -102,3 +102,14 @@ engine_release(Engine *engine, bool is_last)
 	foreach (cell, engine->operators)
 		operator_release(lfirst(cell), is_last);
 }
+
+void
+engine_end(Engine *engine)
+{
+	ListCell *cell;
+
+	engine_release(engine, false);
+	foreach (cell, engine->operators)
+		if (((Operator *) lfirst(cell))->methods->end != NULL)
+			((Operator *) lfirst(cell))->methods->end(lfirst(cell));
+}

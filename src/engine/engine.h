@@ -19,5 +19,6 @@ extern void engine_create_team(Engine *engine, int size);
 extern void engine_join_team(Engine *engine, int region_id, int size);
 /* Ends a run. "is_last" is as in OperatorMethods. */
 extern void engine_release(Engine *engine, bool is_last);
+extern void engine_end(Engine *engine);
 
 #endif

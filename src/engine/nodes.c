@@ -14,5 +14,8 @@ engine_init(void)
 	RegisterCustomScanMethods(&sieve_project_methods);
 	RegisterCustomScanMethods(&sieve_rows_methods);
 	RegisterCustomScanMethods(&sieve_top_n_methods);
+	RegisterCustomScanMethods(&sieve_sort_methods);
+	RegisterCustomScanMethods(&sieve_window_methods);
+	RegisterCustomScanMethods(&sieve_cte_methods);
 	engine_join_methods = &sieve_hash_join_methods;
 }

@@ -15,6 +15,9 @@ extern const CustomScanMethods sieve_append_methods;
 extern const CustomScanMethods sieve_project_methods;
 extern const CustomScanMethods sieve_rows_methods; /* above any other plan */
 extern const CustomScanMethods sieve_top_n_methods;
+extern const CustomScanMethods sieve_sort_methods;
+extern const CustomScanMethods sieve_window_methods;
+extern const CustomScanMethods sieve_cte_methods;
 
 typedef struct EngineSpec
 {
@@ -45,12 +48,46 @@ typedef struct AggSpec
 	bool is_plain; /* there is one group even without rows */
 } AggSpec;
 
+typedef enum Ranking
+{
+	RANKING_ROW_NUMBER,
+	RANKING_RANK,
+	RANKING_DENSE_RANK,
+} Ranking;
+
+/* Keeps the first rows of each partition, as DISTINCT ON or a condition on a rank does. */
+typedef struct RankLimit
+{
+	int highest; /* 0 for no limit */
+	Ranking ranking;
+	int partition_keys; /* the first so many of the sort's */
+} RankLimit;
+
+typedef struct SortSpec
+{
+	Sort *sort;		 /* without its input */
+	int hashed_keys; /* only rows that agree in the first so many keys need to be in order */
+	RankLimit limit;
+} SortSpec;
+
+/* One reader of a CTE has its plan as an input, and keeps the rows for all. */
+typedef struct CteSpec
+{
+	int param;	   /* through which the others find it */
+	List *columns; /* those that any reader needs, from 0 */
+	String *name;
+} CteSpec;
+
 extern List *engine_spec_pack(const EngineSpec *spec);
 extern EngineSpec engine_spec_unpack(List *packed);
 extern List *hash_join_spec_pack(const HashJoinSpec *spec);
 extern HashJoinSpec hash_join_spec_unpack(List *packed);
 extern List *agg_spec_pack(const AggSpec *spec);
 extern AggSpec agg_spec_unpack(List *packed);
+extern List *sort_spec_pack(const SortSpec *spec);
+extern SortSpec sort_spec_unpack(List *packed);
+extern List *cte_spec_pack(const CteSpec *spec);
+extern CteSpec cte_spec_unpack(List *packed);
 
 extern void engine_init(void);
 

@@ -201,6 +201,14 @@ operator_deparse(const Operator *self, Node *expression, List *ancestors, Explai
 							  false);
 }
 
+char *
+operator_column_name(const Operator *self, int column, List *ancestors, ExplainState *es)
+{
+	TargetEntry *entry = list_nth(outerPlan(self->state->plan)->targetlist, column);
+
+	return operator_deparse(self, (Node *) makeVarFromTargetEntry(OUTER_VAR, entry), ancestors, es);
+}
+
 void
 operator_explain_condition(const Operator *self, const char *label, List *conditions,
 						   List *ancestors, ExplainState *es)
@@ -222,4 +230,17 @@ operator_explain_usage(const Operator *self, ExplainState *es)
 							(usage->memory.peak + usage->private_peak + 1023) / 1024, es);
 	if (usage->bytes_spilled > 0 || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyUInteger("Disk Usage", "kB", (usage->bytes_spilled + 1023) / 1024, es);
+}
+
+Partitions
+operator_partitions(const Operator *self, const RowLayout *layout, Partition *parts, int bits,
+					int stream)
+{
+	return (Partitions){.team = self->team,
+						.usage = self->usage,
+						.layout = layout,
+						.parts = parts,
+						.bits = bits,
+						.buffer_room = team_process_memory(self->team) / 2,
+						.name = {self->state->plan->plan_node_id, stream}};
 }

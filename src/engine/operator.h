@@ -13,6 +13,7 @@
 #include "expr/expression.h"
 #include "nodes/extensible.h"
 #include "pg/compat.h"
+#include "runtime/nodes.h"
 
 typedef struct Operator Operator;
 
@@ -28,6 +29,8 @@ typedef struct OperatorMethods
 	/* Frees what a run holds. With "is_last" no other process runs, and the shared state goes too.
 	 */
 	void (*release)(Operator *self, bool is_last);
+	/* The executor ends. */
+	void (*end)(Operator *self);
 } OperatorMethods;
 
 struct Operator
@@ -80,10 +83,32 @@ extern void operator_no_rescan(CustomScanState *node);
 extern void operator_end(CustomScanState *node);
 extern char *operator_deparse(const Operator *self, Node *expression, List *ancestors,
 							  ExplainState *es);
+/* The name of a column of the outer input, counted from 0. */
+extern char *operator_column_name(const Operator *self, int column, List *ancestors,
+								  ExplainState *es);
 /* Prints nothing for NIL. */
 extern void operator_explain_condition(const Operator *self, const char *label, List *conditions,
 									   List *ancestors, ExplainState *es);
 extern void operator_explain_usage(const Operator *self, ExplainState *es);
+
+/* Defines the methods of a node whose state is of this type. "explain" may be NULL. */
+#define DEFINE_OPERATOR_NODE(methods, name, type, begin, explain)                                  \
+	static Node *methods##_create(CustomScan *plan)                                                \
+	{                                                                                              \
+		static const CustomExecMethods callbacks = {.CustomName = (name),                          \
+													.BeginCustomScan = (begin),                    \
+													.ExecCustomScan = operator_no_rows,            \
+													.EndCustomScan = operator_end,                 \
+													.ReScanCustomScan = operator_no_rescan,        \
+													.ExplainCustomScan = (explain)};               \
+                                                                                                   \
+		return custom_state_create(sizeof(type), &callbacks);                                      \
+	}                                                                                              \
+	const CustomScanMethods methods = {name, methods##_create}
+
+/* For an operator with shared state. The stream tells its files from the operator's others. */
+extern Partitions operator_partitions(const Operator *self, const RowLayout *layout,
+									  Partition *parts, int bits, int stream);
 
 static inline CustomScan *
 operator_plan(const Operator *self)

@@ -114,23 +114,6 @@ reserve_in_new_block(Partitions *self, OpenBlock *open, bool is_hashed, uint32 s
 	return block_reserve(open->block, size);
 }
 
-static inline void
-copy_row(uint8 *to, const uint8 *from, uint32 size)
-{
-	if (size >= 16 && size <= 32)
-	{
-		memcpy(to, from, 16);
-		memcpy(to + size - 16, from + size - 16, 16);
-	}
-	else if (size >= 8 && size < 16)
-	{
-		memcpy(to, from, 8);
-		memcpy(to + size - 8, from + size - 8, 8);
-	}
-	else
-		memcpy(to, from, size);
-}
-
 void
 partitions_add(Partitions *self, uint8 *const *rows, const uint64 *hashes, int count)
 {
@@ -149,7 +132,7 @@ partitions_add(Partitions *self, uint8 *const *rows, const uint64 *hashes, int c
 
 		if (unlikely(copy == NULL))
 			copy = reserve_in_new_block(self, open, hashes != NULL, size);
-		copy_row(copy, rows[i], size);
+		row_copy(copy, rows[i], size);
 
 		/* Long rows must not linger in the buffer of every partition. */
 		if (unlikely(size > SMALLEST_BUFFER) && open->is_buffer && hashes != NULL)

@@ -87,6 +87,16 @@ usage_note_private(Usage *usage, Size *peak, Size used)
 	*peak = used;
 }
 
+/* "is_last" tells that no other process runs. */
+static inline void
+partitions_release(Partitions *self, bool is_last)
+{
+	if (is_last)
+		partitions_clear(self);
+	else
+		partitions_close(self);
+}
+
 static inline int
 partitions_count(const Partitions *partitions)
 {

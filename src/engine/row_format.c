@@ -84,6 +84,18 @@ row_format_add_payload(const RowFormat *format, Batch *batch, RowList rows, Cell
 	}
 }
 
+Cells *
+row_format_batch_cells(const RowFormat *format, Batch *batch)
+{
+	Cells *cells = row_format_cells(format);
+
+	for (int key = 0; key < format->key_count; key++)
+		cells[key] = key_cells(batch_column(batch, format->key_columns[key]), &format->keys[key],
+							   batch->count);
+	row_format_add_payload(format, batch, all_rows(batch->count), cells);
+	return cells;
+}
+
 void
 check_row_size(uint64 size)
 {
@@ -171,4 +183,15 @@ row_batch_create(const RowFormat *format)
 	batch_init(&stored->batch, format->columns.count, compute_stored);
 	stored->format = format;
 	return stored;
+}
+
+Batch *
+batch_of_rows(const RowFormat *format, uint8 *const *rows, int count)
+{
+	RowBatch *stored = palloc(offsetof(RowBatch, rows) + count * sizeof(uint8 *));
+
+	stored->batch = batch_in_passing(format->columns.count, count, compute_stored);
+	stored->format = format;
+	memcpy(stored->rows, rows, count * sizeof(uint8 *));
+	return &stored->batch;
 }

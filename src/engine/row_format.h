@@ -46,6 +46,8 @@ extern void row_format_arrange(RowFormat *format, List *kept);
 extern Cells *row_format_cells(const RowFormat *format);
 extern void row_format_add_payload(const RowFormat *format, Batch *batch, RowList rows,
 								   Cells *cells);
+/* All cells, for a format whose keys are all columns. */
+extern Cells *row_format_batch_cells(const RowFormat *format, Batch *batch);
 extern void check_row_size(uint64 size);
 /* NULL if every row has the layout's size. */
 extern const uint32 *measure_rows(const RowLayout *layout, const Cells *cells, int count);
@@ -56,5 +58,7 @@ extern Vector row_format_read(const RowFormat *format, int column, uint8 *const 
 							  RowList picks);
 
 extern RowBatch *row_batch_create(const RowFormat *format);
+/* It lives in the current memory context, and is never reset. */
+extern Batch *batch_of_rows(const RowFormat *format, uint8 *const *rows, int count);
 
 #endif

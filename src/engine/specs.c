@@ -46,3 +46,31 @@ agg_spec_unpack(List *packed)
 	return (AggSpec){linitial(packed), lsecond(packed), lthird(packed), lfourth(packed),
 					 linitial_int(llast(packed))};
 }
+
+List *
+sort_spec_pack(const SortSpec *spec)
+{
+	return list_make2(spec->sort, list_make4_int(spec->hashed_keys, spec->limit.highest,
+												 spec->limit.ranking, spec->limit.partition_keys));
+}
+
+SortSpec
+sort_spec_unpack(List *packed)
+{
+	List *numbers = lsecond(packed);
+
+	return (SortSpec){linitial(packed), linitial_int(numbers),
+					  (RankLimit){lsecond_int(numbers), lthird_int(numbers), lfourth_int(numbers)}};
+}
+
+List *
+cte_spec_pack(const CteSpec *spec)
+{
+	return list_make3(list_make1_int(spec->param), spec->columns, spec->name);
+}
+
+CteSpec
+cte_spec_unpack(List *packed)
+{
+	return (CteSpec){linitial_int(linitial(packed)), lsecond(packed), lthird(packed)};
+}

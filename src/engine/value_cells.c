@@ -125,13 +125,6 @@ read_cells(const RowLayout *layout, int column, uint8 *const *rows, int count)
 	return cells;
 }
 
-static Bytes
-string_in(const RowLayout *layout, int column, const uint8 *row, uint8 tag)
-{
-	return tag <= LONGEST_INLINE ? (Bytes){row + layout->columns[column].offset + 1, tag} :
-								   row_tail_value(layout, column, row);
-}
-
 static Vector
 read_datums(const RowLayout *layout, int column, ValueType type, uint8 *const *rows, Cells cells,
 			int count)
@@ -152,7 +145,7 @@ read_datums(const RowLayout *layout, int column, ValueType type, uint8 *const *r
 		else
 			datums[row] = vector_datum(
 				&(Vector){.form = VECTOR_BYTES,
-						  .values = (Bytes[]){string_in(layout, column, rows[row], tag)}},
+						  .values = (Bytes[]){string_in_row(layout, column, rows[row])}},
 				type, 0);
 	}
 	return vector_from_datums(type, datums, cells.present, count);
@@ -208,6 +201,6 @@ read_values(const RowLayout *layout, int column, ValueType type, uint8 *const *r
 	Bytes *strings = palloc_values(Bytes, count);
 
 	for (int row = 0; row < count; row++)
-		strings[row] = string_in(layout, column, rows[row], (uint8) cells.words[row]);
+		strings[row] = string_in_row(layout, column, rows[row]);
 	return (Vector){.form = VECTOR_BYTES, .values = strings, .present = cells.present};
 }

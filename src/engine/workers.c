@@ -52,15 +52,12 @@ pack_next_batch(WorkerState *self)
 	const RowFormat *format = &self->engine->output_format;
 	Batch *batch = operator_next(self->engine->root);
 	MemoryContext caller;
-	Cells *cells;
 
 	if (batch == NULL)
 		return false;
 	batch_reset(&self->scratch, batch->count);
 	caller = MemoryContextSwitchTo(self->scratch.memory);
-	cells = row_format_cells(format);
-	row_format_add_payload(format, batch, all_rows(batch->count), cells);
-	self->rows = make_rows(&format->layout, cells, batch->count);
+	self->rows = make_rows(&format->layout, row_format_batch_cells(format, batch), batch->count);
 	self->next_row = 0;
 	MemoryContextSwitchTo(caller);
 	return true;
@@ -101,7 +98,7 @@ worker_next(CustomScanState *node)
 static void
 worker_end(CustomScanState *node)
 {
-	engine_release(((WorkerState *) node)->engine, false);
+	engine_end(((WorkerState *) node)->engine);
 	operator_end(node);
 }
 

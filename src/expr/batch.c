@@ -105,8 +105,8 @@ compute_picked(Batch *batch, int column, RowList rows)
 	return batch_fetch(picked->base, column, row_list_pick(picked->rows, rows));
 }
 
-static Batch
-passing_batch(int width, int count, BatchCompute *compute)
+Batch
+batch_in_passing(int width, int count, BatchCompute *compute)
 {
 	return (Batch){.compute = compute,
 				   .count = count,
@@ -123,7 +123,7 @@ batch_pick(Batch *base, RowList rows)
 	if (rows.rows == NULL && rows.count == base->count)
 		return base;
 	picked = palloc(sizeof(SubBatch));
-	*picked = (SubBatch){passing_batch(base->width, rows.count, compute_picked), base, rows};
+	*picked = (SubBatch){batch_in_passing(base->width, rows.count, compute_picked), base, rows};
 	return &picked->batch;
 }
 
@@ -132,7 +132,7 @@ batch_of_vectors(const Vector *vectors, int width, int count)
 {
 	Batch *batch = palloc(sizeof(Batch));
 
-	*batch = passing_batch(width, count, NULL);
+	*batch = batch_in_passing(width, count, NULL);
 	for (int column = 0; column < width; column++)
 		batch->columns[column] = &vectors[column];
 	return batch;

@@ -45,6 +45,7 @@ extern const Vector *batch_column(Batch *batch, int column);
 extern Vector batch_fetch(Batch *batch, int column, RowList rows);
 
 /* Each of these lives in the current memory context, and is never reset. */
+extern Batch batch_in_passing(int width, int count, BatchCompute *compute);
 extern Batch *batch_pick(Batch *base, RowList rows);
 extern Batch *batch_of_vectors(const Vector *vectors, int width, int count);
 

@@ -13,6 +13,7 @@
 #include "utils/typcache.h"
 
 #include "expr/condition.h"
+#include "expr/expression.h"
 #include "expr/safety.h"
 #include "types/cast.h"
 
@@ -238,14 +239,6 @@ condition_parse(Expr *clause)
 	}
 }
 
-static bool
-has_parameter(Node *node, const ParamKind *kind)
-{
-	if (node != NULL && IsA(node, Param))
-		return kind == NULL || ((Param *) node)->paramkind == *kind;
-	return expression_tree_walker(node, has_parameter, (void *) kind);
-}
-
 /*
  * Operands are computed before any row asks for them, as the planner has done for those without
  * parameters. A subquery is run early as it is for an index, but not if AND or OR may spare it.
@@ -253,16 +246,15 @@ has_parameter(Node *node, const ParamKind *kind)
 static bool
 has_safe_operands(const Condition *condition, bool may_be_spared)
 {
-	static const ParamKind of_executor = PARAM_EXEC;
 	Node *operand = (Node *) condition->operand;
 	ListCell *cell;
 
 	foreach (cell, condition->parts)
 		if (!has_safe_operands(lfirst(cell), may_be_spared))
 			return false;
-	if (may_be_spared && has_parameter(operand, &of_executor))
+	if (may_be_spared && expression_has_parameter(operand, true))
 		return false;
-	return !has_parameter(operand, NULL) || !expression_may_fail(operand);
+	return !expression_has_parameter(operand, false) || !expression_may_fail(operand);
 }
 
 static Condition *

@@ -64,6 +64,29 @@ expression_columns(Node *node, bool inner, Bitmapset *columns)
 	return columns;
 }
 
+bool
+expression_reads_only(Node *node, bool inner)
+{
+	return expression_columns(node, inner, NULL) != NULL &&
+		   expression_columns(node, !inner, NULL) == NULL;
+}
+
+/* A subplan may read parameters that are not among its arguments. */
+static bool
+has_parameter(Node *node, const bool *of_executor)
+{
+	if (node != NULL && IsA(node, Param))
+		return !*of_executor || ((Param *) node)->paramkind == PARAM_EXEC;
+	return node != NULL && (IsA(node, SubPlan) ||
+							expression_tree_walker(node, has_parameter, (void *) of_executor));
+}
+
+bool
+expression_has_parameter(Node *node, bool of_executor)
+{
+	return has_parameter(node, &of_executor);
+}
+
 void *
 expression_create(Size size, Evaluator *evaluator, const Expr *source, Evaluate *evaluate,
 				  List *parts)

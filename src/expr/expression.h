@@ -39,6 +39,10 @@ extern bool expression_is_supported(Node *node);
 extern bool expression_reads_storage(Node *node);
 /* Adds the columns that it reads from the outer input or scan, or else from the inner input. */
 extern Bitmapset *expression_columns(Node *node, bool inner, Bitmapset *columns);
+/* Does it read columns of that input, and none of the other? */
+extern bool expression_reads_only(Node *node, bool inner);
+/* With "of_executor", only those count that may change from one rescan to the next. */
+extern bool expression_has_parameter(Node *node, bool of_executor);
 
 extern Evaluator *evaluator_create(PlanState *node);
 extern void evaluator_rescan(Evaluator *evaluator);

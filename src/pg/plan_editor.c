@@ -75,6 +75,18 @@ plan_root_slots(PlannedStmt *statement)
 	return append_list_slots(list_make1(&statement->planTree), statement->subplans);
 }
 
+List *
+plan_list_nodes(Plan *plan, List *nodes)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	nodes = lappend(nodes, plan);
+	foreach (cell, plan_child_slots(plan))
+		nodes = plan_list_nodes(*(Plan **) lfirst(cell), nodes);
+	return nodes;
+}
+
 static int
 highest_node_id(Plan *plan)
 {
@@ -140,19 +152,19 @@ plan_depend_on_param(Plan *plan, int param)
 	plan->allParam = bms_add_member(bms_copy(plan->allParam), param);
 }
 
-static List *
-pass_through_target_list(Plan *child)
+List *
+columns_as_targets(List *columns, int varno)
 {
 	List *target_list = NIL;
 	ListCell *cell;
 
-	foreach (cell, child->targetlist)
+	foreach (cell, columns)
 	{
 		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
 
 		/* EXPLAIN prints a reference to a constant in parentheses. */
 		if (!IsA(entry->expr, Const))
-			entry->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, entry);
+			entry->expr = (Expr *) makeVarFromTargetEntry(varno, entry);
 		target_list = lappend(target_list, entry);
 	}
 	return target_list;
@@ -169,7 +181,7 @@ plan_wrap_in(PlanEditor *editor, Plan **slot, Plan *plan)
 	plan->plan_rows = child->plan_rows;
 	plan->plan_width = child->plan_width;
 	plan->parallel_safe = child->parallel_safe;
-	plan->targetlist = pass_through_target_list(child);
+	plan->targetlist = columns_as_targets(child->targetlist, OUTER_VAR);
 	plan->extParam = bms_copy(child->extParam);
 	plan->allParam = bms_copy(child->allParam);
 	plan->lefttree = child;

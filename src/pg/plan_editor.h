@@ -20,6 +20,8 @@ extern bool is_scan(const Plan *plan);
 extern List *plan_child_slots(Plan *plan);
 /* The same for the main plan and every subplan. */
 extern List *plan_root_slots(PlannedStmt *statement);
+/* Adds the node and all beneath it to a list. */
+extern List *plan_list_nodes(Plan *plan, List *nodes);
 
 /* One more than the highest id in use. */
 extern int plan_node_id_limit(PlanEditor *editor);
@@ -28,6 +30,8 @@ extern int plan_new_param(PlanEditor *editor, Oid type);
 /* Makes a change of the parameter reach this node, so that it drops what it has cached. */
 extern void plan_depend_on_param(Plan *plan, int param);
 
+/* A target list that repeats the columns of another. */
+extern List *columns_as_targets(List *columns, int varno);
 /* Puts a node that passes every column through, with *slot as its lefttree, in place of *slot. */
 extern CustomScan *plan_wrap(PlanEditor *editor, Plan **slot, const CustomScanMethods *methods);
 /* The same with a new node of any kind. */

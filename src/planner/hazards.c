@@ -1,5 +1,6 @@
 #include "planner/hazards.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -12,6 +13,8 @@ typedef struct Search
 	Hazard hazard;
 	bool uses_subplans;
 	Bitmapset *params; /* the executor parameters met */
+	PlannedStmt *statement;
+	Bitmapset *ctes; /* those that need no more searching */
 } Search;
 
 static bool
@@ -84,12 +87,32 @@ plan_expressions(Plan *plan)
 }
 
 static bool
-search_plan(Plan *plan, Search *search)
+is_read_before_first_row(const Plan *plan, Plan *const *input)
+{
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy == AGG_HASHED ||
+			   ((const Agg *) plan)->aggstrategy == AGG_PLAIN;
+	return IsA(plan, Sort) || (IsA(plan, HashJoin) && input == &plan->righttree);
+}
+
+/* Has the input given a row by the time the node does? */
+static bool
+starts_with(const Plan *plan, Plan *const *input)
+{
+	return IsA(plan, SubqueryScan) ||
+		   (input == &plan->lefttree && !IsA(plan, Gather) && !IsA(plan, GatherMerge));
+}
+
+/* With "has_started", what the node does before its first row is left out. */
+static bool
+search_plan(Plan *plan, Search *search, bool has_started)
 {
 	Node *expressions = (Node *) plan_expressions(plan);
 	List *children = plan_child_slots(plan);
+	int cte = IsA(plan, CteScan) ? ((CteScan *) plan)->ctePlanId : 0;
 	ListCell *cell;
 
+	check_stack_depth();
 	if (IsA(plan, LockRows) || IsA(plan, ModifyTable) || contain_volatile_functions(expressions) ||
 		search_expression(expressions, search))
 		return true;
@@ -98,10 +121,16 @@ search_plan(Plan *plan, Search *search)
 	if (search->hazard == HAZARD_FAILURE && IsA(plan, ForeignScan) &&
 		((Scan *) plan)->scanrelid == 0)
 		return true;
-	if (IsA(plan, CteScan))
-		search->uses_subplans = true;
+	if (cte > 0 && !bms_is_member(cte, search->ctes))
+	{
+		if (!has_started)
+			search->ctes = bms_add_member(search->ctes, cte);
+		return search_plan(list_nth(search->statement->subplans, cte - 1), search, has_started);
+	}
 	foreach (cell, children)
-		if (search_plan(*(Plan **) lfirst(cell), search))
+		if (!(has_started && is_read_before_first_row(plan, lfirst(cell))) &&
+			search_plan(*(Plan **) lfirst(cell), search,
+						has_started && starts_with(plan, lfirst(cell))))
 			return true;
 	return false;
 }
@@ -155,23 +184,39 @@ may_get_second_row(PlannedStmt *statement, Plan *plan, const Bitmapset *params)
 }
 
 /* A parameter does not say which subplan sets it, so one hazardous subplan taints them all. */
-bool
-plan_has_hazard(PlannedStmt *statement, Plan *plan, Hazard hazard)
+static bool
+search_with_subplans(Plan *plan, Search search, bool has_started)
 {
-	Search search = {hazard, false};
+	PlannedStmt *statement = search.statement;
 	ListCell *cell;
 
-	if (search_plan(plan, &search))
+	if (search_plan(plan, &search, has_started))
 		return true;
 	if (search.uses_subplans)
 		foreach (cell, statement->subplans)
-			if (lfirst(cell) != NULL && search_plan(lfirst(cell), &search))
+			if (lfirst(cell) != NULL && search_plan(lfirst(cell), &search, false))
 				return true;
-	if (hazard == HAZARD_FAILURE && search.params != NULL)
+	if (search.hazard == HAZARD_FAILURE && search.params != NULL)
 		foreach (cell, plan_root_slots(statement))
 			if (may_get_second_row(statement, *(Plan **) lfirst(cell), search.params))
 				return true;
 	return false;
+}
+
+bool
+plan_has_hazard(PlannedStmt *statement, Plan *plan, Hazard hazard)
+{
+	return search_with_subplans(plan, (Search){.hazard = hazard, .statement = statement}, false);
+}
+
+bool
+may_fail_after_first_row(PlannedStmt *statement, Plan *plan, const Plan *read_whole)
+{
+	Search search = {.hazard = HAZARD_FAILURE, .statement = statement};
+
+	if (read_whole != NULL && IsA(read_whole, CteScan))
+		search.ctes = bms_make_singleton(((const CteScan *) read_whole)->ctePlanId);
+	return search_with_subplans(plan, search, true);
 }
 
 bool

@@ -269,3 +269,24 @@ key_sources(const KeySpec *key, Plan *plan, List *range_table)
 		return NIL;
 	return sources;
 }
+
+GroupKeys
+group_keys(const Plan *plan)
+{
+	const Agg *agg = (const Agg *) plan;
+	const WindowAgg *window = (const WindowAgg *) plan;
+	const Unique *unique = (const Unique *) plan;
+	const Group *group = (const Group *) plan;
+
+	if (IsA(plan, Agg))
+		return (GroupKeys){plan, agg->numCols, agg->grpColIdx, agg->grpOperators,
+						   agg->grpCollations};
+	if (IsA(plan, WindowAgg))
+		return (GroupKeys){plan, window->partNumCols, window->partColIdx, window->partOperators,
+						   window->partCollations};
+	if (IsA(plan, Unique))
+		return (GroupKeys){plan, unique->numCols, unique->uniqColIdx, unique->uniqOperators,
+						   unique->uniqCollations};
+	return (GroupKeys){plan, group->numCols, group->grpColIdx, group->grpOperators,
+					   group->grpCollations};
+}

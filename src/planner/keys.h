@@ -37,4 +37,17 @@ extern Expr *expression_expand(Expr *expression, List *target_list);
 /* Restates it over the input whose variables have this number; NULL if it uses another. */
 extern Expr *expression_over_input(Expr *expression, int varno);
 
+/* Columns of a node's input, and the equality by which the node tells their values apart. */
+typedef struct GroupKeys
+{
+	const Plan *node;
+	int count;
+	const AttrNumber *columns;
+	const Oid *operators;
+	const Oid *collations;
+} GroupKeys;
+
+/* Takes an Agg, Group or Unique, or a WindowAgg for the keys of its partitions. */
+extern GroupKeys group_keys(const Plan *plan);
+
 #endif

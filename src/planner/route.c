@@ -136,14 +136,6 @@ into_branches(Route route, Plan *plan, List *branches)
 	return least == most ? least : COVERS_SOME;
 }
 
-typedef struct GroupKeys
-{
-	int count;
-	const AttrNumber *columns;
-	const Oid *operators;
-	const Oid *collations;
-} GroupKeys;
-
 static bool
 groups_by_keys(GroupKeys grouping, List *keys)
 {
@@ -166,7 +158,7 @@ groups_by_keys(GroupKeys grouping, List *keys)
 static bool
 aggregates_by_keys(const Agg *agg, List *keys)
 {
-	GroupKeys grouping = {agg->numCols, agg->grpColIdx, agg->grpOperators, agg->grpCollations};
+	GroupKeys grouping = group_keys(&agg->plan);
 	ListCell *cell;
 
 	/* Each set is a prefix of the node's columns. */
@@ -181,23 +173,19 @@ aggregates_by_keys(const Agg *agg, List *keys)
 static bool
 keeps_keys_apart(const Plan *plan, List *keys)
 {
-	const WindowAgg *window = (const WindowAgg *) plan;
-	const Unique *unique = (const Unique *) plan;
-	const Group *group = (const Group *) plan;
+	return IsA(plan, Agg) ? aggregates_by_keys((const Agg *) plan, keys) :
+							groups_by_keys(group_keys(plan), keys);
+}
 
-	if (IsA(plan, Agg))
-		return aggregates_by_keys((const Agg *) plan, keys);
-	if (IsA(plan, WindowAgg))
-		return groups_by_keys((GroupKeys){window->partNumCols, window->partColIdx,
-										  window->partOperators, window->partCollations},
-							  keys);
-	if (IsA(plan, Unique))
-		return groups_by_keys((GroupKeys){unique->numCols, unique->uniqColIdx,
-										  unique->uniqOperators, unique->uniqCollations},
-							  keys);
-	return groups_by_keys(
-		(GroupKeys){group->numCols, group->grpColIdx, group->grpOperators, group->grpCollations},
-		keys);
+static bool
+reads_shared_cte(const EnginePlan *engine, Plan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan_list_nodes(plan, NIL))
+		if (IsA(lfirst(cell), CteScan) && is_engine_operator(engine, lfirst(cell)))
+			return true;
+	return false;
 }
 
 static Coverage
@@ -209,6 +197,11 @@ into_groups(Route route, Plan *plan)
 		return refuse(&route, "its key is not a grouping column");
 	if (!route.producer->may_build_first)
 		return refuse(&route, "its build side could fail, so it may not run before the grouping");
+
+	/* A SieveFilter here would leave the readers of one CTE in two engines. */
+	if (is_engine_operator(route.placement->engine, plan) &&
+		reads_shared_cte(route.placement->engine, plan))
+		return refuse(&route, "the grouping reads a CTE");
 
 	route.is_pinned = true;
 	coverage = into_cache(route, plan);

@@ -108,9 +108,9 @@ reads_same_tables(const PlanCandidate *a, const PlanCandidate *b)
 static bool
 rewrite(Query *query)
 {
-	bool has_inlined = ctes_inline(query);
+	bool has_changed = ctes_rewrite(query);
 
-	return subqueries_rewrite(query) || has_inlined;
+	return subqueries_rewrite(query) || has_changed;
 }
 
 /* Files have no indexes, so a plan for the engine is nearly always the better one. */

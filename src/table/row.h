@@ -116,6 +116,19 @@ load32(const uint8_t *bytes)
 	return word;
 }
 
+static inline bool
+cell_is_null(const RowColumn *column, const uint8_t *row)
+{
+	return (row[column->null_offset] & column->null_mask) != 0;
+}
+
+static inline int64_t
+cell_word(const RowColumn *column, const uint8_t *row)
+{
+	return column->kind == CELL_32 ? (int32_t) load32(row + column->offset) :
+									 (int64_t) load64(row + column->offset);
+}
+
 /* Processes may set ROW_MATCHED at the same time, while no other flag changes. */
 static inline bool
 row_has_flag(const RowLayout *layout, const uint8_t *row, RowFlag flag)
@@ -146,6 +159,24 @@ row_size(const RowLayout *layout, const uint8_t *row)
 	const RowTail *tail = row_tail(layout, row);
 
 	return tail != NULL ? tail->row_size : layout->size;
+}
+
+/* Most rows are short, and a call would cost more than the copy. */
+static inline void
+row_copy(uint8_t *to, const uint8_t *from, uint32_t size)
+{
+	if (size >= 16 && size <= 32)
+	{
+		memcpy(to, from, 16);
+		memcpy(to + size - 16, from + size - 16, 16);
+	}
+	else if (size >= 8 && size < 16)
+	{
+		memcpy(to, from, 8);
+		memcpy(to + size - 8, from + size - 8, 8);
+	}
+	else
+		memcpy(to, from, size);
 }
 
 /* key_size is the layouts', passed so that a caller can make it a constant. */

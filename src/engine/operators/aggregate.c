@@ -17,7 +17,6 @@
 
 #include "engine/nodes.h"
 #include "engine/operators/inputs.h"
-#include "runtime/nodes.h"
 
 typedef struct SharedAggregation
 {
@@ -522,49 +521,20 @@ aggregate_begin(CustomScanState *node, EState *estate, int eflags)
 	operator_compile(&self->base, plan->qual, plan->targetlist);
 }
 
-static List *
-key_names(Aggregator *self, List *ancestors, ExplainState *es)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach (cell, self->spec.keys)
-	{
-		TargetEntry *key =
-			list_nth(outerPlan(self->base.state->plan)->targetlist, lfirst_int(cell));
-
-		names = lappend(names, operator_deparse(&self->base,
-												(Node *) makeVarFromTargetEntry(OUTER_VAR, key),
-												ancestors, es));
-	}
-	return names;
-}
-
 static void
 aggregate_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	Aggregator *self = (Aggregator *) node;
+	List *names = NIL;
+	ListCell *cell;
 
-	if (self->spec.keys != NIL)
-		ExplainPropertyList("Group Key", key_names(self, ancestors, es), es);
+	foreach (cell, self->spec.keys)
+		names = lappend(names, operator_column_name(&self->base, lfirst_int(cell), ancestors, es));
+	if (names != NIL)
+		ExplainPropertyList("Group Key", names, es);
 	if (self->spec.sets != NIL)
 		ExplainPropertyInteger("Grouping Set Count", NULL, list_length(self->spec.sets), es);
 	operator_explain_usage(&self->base, es);
 }
 
-static const CustomExecMethods aggregate_exec_methods = {
-	.CustomName = "SieveAgg",
-	.BeginCustomScan = aggregate_begin,
-	.ExecCustomScan = operator_no_rows,
-	.EndCustomScan = operator_end,
-	.ReScanCustomScan = operator_no_rescan,
-	.ExplainCustomScan = aggregate_explain,
-};
-
-static Node *
-aggregate_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(Aggregator), &aggregate_exec_methods);
-}
-
-const CustomScanMethods sieve_agg_methods = {"SieveAgg", aggregate_create};
+DEFINE_OPERATOR_NODE(sieve_agg_methods, "SieveAgg", Aggregator, aggregate_begin, aggregate_explain);

@@ -2,7 +2,6 @@
 #include "engine/operators/inputs.h"
 
 #include "engine/nodes.h"
-#include "runtime/nodes.h"
 
 typedef struct Appender
 {
@@ -55,18 +54,4 @@ append_begin(CustomScanState *node, EState *estate, int eflags)
 	operator_pass_columns(base);
 }
 
-static const CustomExecMethods append_exec_methods = {
-	.CustomName = "SieveAppend",
-	.BeginCustomScan = append_begin,
-	.ExecCustomScan = operator_no_rows,
-	.EndCustomScan = operator_end,
-	.ReScanCustomScan = operator_no_rescan,
-};
-
-static Node *
-append_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(Appender), &append_exec_methods);
-}
-
-const CustomScanMethods sieve_append_methods = {"SieveAppend", append_create};
+DEFINE_OPERATOR_NODE(sieve_append_methods, "SieveAppend", Appender, append_begin, NULL);

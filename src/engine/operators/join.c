@@ -167,10 +167,7 @@ join_release(Operator *base, bool is_last)
 	MemoryContextReset(self->table_memory);
 	self->build.spilled.bits = self->probe.spilled.bits = shared->spill_bits;
 	for (size_t i = 0; i < lengthof(all); i++)
-		if (is_last && all[i]->bits > 0)
-			partitions_clear(all[i]);
-		else
-			partitions_close(all[i]);
+		partitions_release(all[i], is_last && all[i]->bits > 0);
 	if (!is_last)
 		return;
 	if (shared->slots != 0)
@@ -208,29 +205,19 @@ join_rescan(Operator *base)
 	operator_rescan(self->probe.input);
 }
 
-static Partitions
-join_partitions(Operator *base, const JoinSide *side, Partition *parts, int stream)
-{
-	return (Partitions){.team = base->team,
-						.usage = base->usage,
-						.layout = &side->format.layout,
-						.parts = parts,
-						.buffer_room = team_process_memory(base->team) / 2,
-						.name = {base->state->plan->plan_node_id, stream},
-						.is_on_disk = stream > 0};
-}
-
 static void
 join_attach(Operator *base)
 {
 	HashJoiner *self = (HashJoiner *) base;
 	SharedJoin *shared = base->shared;
+	const RowLayout *layout = &self->build.format.layout;
 
-	self->filled = join_partitions(base, &self->build, shared->filled, 0);
-	self->filled.bits = FILL_BITS;
+	self->filled = operator_partitions(base, layout, shared->filled, FILL_BITS, 0);
 	self->filled.buffer_room /= 4;
-	self->build.spilled = join_partitions(base, &self->build, shared->spilled_build, 1);
-	self->probe.spilled = join_partitions(base, &self->probe, shared->spilled_probe, 2);
+	self->build.spilled = operator_partitions(base, layout, shared->spilled_build, 0, 1);
+	self->probe.spilled =
+		operator_partitions(base, &self->probe.format.layout, shared->spilled_probe, 0, 2);
+	self->build.spilled.is_on_disk = self->probe.spilled.is_on_disk = true;
 }
 
 const OperatorMethods join_operator_methods = {
@@ -306,14 +293,6 @@ set_kind(HashJoiner *self, JoinType type)
 	self->marks_build = self->build.keeps_matched || self->build.keeps_unmatched;
 }
 
-/* A subplan may read parameters that are not among its arguments. */
-static bool
-has_param(Node *node, void *unused)
-{
-	return node != NULL && (IsA(node, Param) || IsA(node, SubPlan) ||
-							expression_tree_walker(node, has_param, NULL));
-}
-
 static void
 join_begin(CustomScanState *node, EState *estate, int eflags)
 {
@@ -343,11 +322,13 @@ join_begin(CustomScanState *node, EState *estate, int eflags)
 	begin_side(self, &self->build, innerPlan(plan), eflags, outputs);
 	if (is_custom_node(innerPlan(plan), &sieve_build_methods))
 		self->filters = (BuildState *) innerPlanState(node);
-	self->keys_have_params = has_param((Node *) self->spec.clauses, NULL);
+	self->keys_have_params = expression_has_parameter((Node *) self->spec.clauses, true);
 
 	base->evaluator->inner_offset = self->probe.format.columns.count;
 	base->needs_leader = self->probe.input->needs_leader;
 	base->shared_size = sizeof(SharedJoin);
+	if (self->spec.clauses == NIL)
+		residual = self->spec.residual = join_ranges_begin(self, residual);
 	self->residual = expression_compile_list(base->evaluator, residual);
 	self->residual_may_fail = expression_may_fail((Node *) residual);
 	batch_init(&self->scratch, 0, NULL);
@@ -378,6 +359,7 @@ join_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (self->spec.type != JOIN_INNER || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyText("Join Type", kind_name(self), es);
 	operator_explain_condition(&self->base, "Hash Cond", self->spec.clauses, ancestors, es);
+	operator_explain_condition(&self->base, "Range Cond", self->range_conditions, ancestors, es);
 	operator_explain_condition(&self->base, "Join Filter", self->spec.residual, ancestors, es);
 	if (es->analyze && counts != NULL && counts->nloops > 0 && self->spec.residual != NIL)
 		ExplainPropertyFloat("Rows Removed by Join Filter", NULL,
@@ -387,19 +369,5 @@ join_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	operator_explain_usage(&self->base, es);
 }
 
-static const CustomExecMethods join_exec_methods = {
-	.CustomName = "SieveHashJoin",
-	.BeginCustomScan = join_begin,
-	.ExecCustomScan = operator_no_rows,
-	.EndCustomScan = operator_end,
-	.ReScanCustomScan = operator_no_rescan,
-	.ExplainCustomScan = join_explain,
-};
-
-static Node *
-join_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(HashJoiner), &join_exec_methods);
-}
-
-const CustomScanMethods sieve_hash_join_methods = {"SieveHashJoin", join_create};
+DEFINE_OPERATOR_NODE(sieve_hash_join_methods, "SieveHashJoin", HashJoiner, join_begin,
+					 join_explain);

@@ -91,6 +91,8 @@ typedef enum JoinStage
 	JOIN_READING_FILES,
 } JoinStage;
 
+typedef struct JoinRanges JoinRanges;
+
 typedef struct HashJoiner
 {
 	Operator base;
@@ -99,6 +101,8 @@ typedef struct HashJoiner
 	JoinSide build;
 	Evaluator *build_evaluator;
 	List *residual;
+	JoinRanges *ranges; /* NULL unless it finds its pairs by inequalities */
+	List *range_conditions;
 	bool residual_may_fail;
 	bool keys_have_params;
 	BuildState *filters; /* NULL if it builds none */
@@ -139,8 +143,21 @@ extern void matcher_init(HashJoiner *self);
 extern void matcher_start(HashJoiner *self, Batch *batch, uint8 *const *keys);
 /* NULL when the batch is done. */
 extern Batch *matcher_next(HashJoiner *self);
+/* Rows of the table, as the join's conditions see them. */
+extern Batch *matcher_build_batch(HashJoiner *self, uint8 *const *rows, int count);
 /* Those of the first rows in matcher.build_rows that the join keeps. */
 extern Batch *matcher_kept_build_rows(HashJoiner *self, int count);
+
+/* join_ranges.c. Sets the join's ranges if it can, and returns the conditions left to test. */
+#define RANGE_BYTES_PER_ROW 48
+extern List *join_ranges_begin(HashJoiner *self, List *conditions);
+/* An index is made by these three. */
+extern void join_ranges_clear(HashJoiner *self, uint64 capacity);
+extern void join_ranges_add(HashJoiner *self, Batch *batch, uint8 *const *rows);
+extern void join_ranges_index(HashJoiner *self);
+/* Like join_probe_rows() and join_probe_next(), for the join's matcher. */
+extern void join_ranges_probe(HashJoiner *self, Batch *batch);
+extern int join_ranges_next(HashJoiner *self, int steps);
 
 /* join_spill.c */
 extern Batch *spill_pass_next(HashJoiner *self);

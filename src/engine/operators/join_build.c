@@ -57,7 +57,8 @@ choose_index(HashJoiner *self)
 	}
 	shared->shape =
 		join_index_choose(shared->keys, self->probe.input->state->plan->plan_rows, room);
-	if (!is_on_disk)
+	if (!is_on_disk && (self->ranges == NULL ||
+						shared->keys.count * RANGE_BYTES_PER_ROW <= team_process_memory(team)))
 		shared->slots = region_allocate(&team->region, &self->base.usage->memory,
 										join_index_size(shared->shape), true);
 	if (shared->slots == 0)
@@ -111,6 +112,21 @@ index_blocks(HashJoiner *self)
 }
 
 static void
+index_ranges(HashJoiner *self, uint64 row_count)
+{
+	uint8 **rows = self->matcher.build_rows;
+
+	join_ranges_clear(self, row_count);
+	for (int part = 0; part < partitions_count(&self->filled); part++)
+	{
+		partition_reader_start(&self->reader, &self->filled, part, false);
+		for (int count; (count = partition_reader_next(&self->reader, rows, BATCH_ROWS)) > 0;)
+			join_ranges_add(self, matcher_build_batch(self, rows, count), rows);
+	}
+	join_ranges_index(self);
+}
+
+static void
 create_dictionaries(HashJoiner *self, uint64 row_count)
 {
 	const RowFormat *format = &self->build.format;
@@ -160,6 +176,8 @@ join_build(HashJoiner *self)
 	self->has_table = true;
 	if (shared->spill_bits > 0)
 		return true;
+	if (self->ranges != NULL)
+		index_ranges(self, shared->keys.count);
 	if (shared->shape.is_dense && !shared->shape.has_duplicates && !self->marks_build &&
 		shared->shape.slot_count <= PG_UINT32_MAX)
 	{

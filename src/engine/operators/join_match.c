@@ -90,7 +90,9 @@ matcher_start(HashJoiner *self, Batch *batch, uint8 *const *keys)
 	const Cells *cells = keys == NULL ? join_key_cells(&self->probe, batch) : NULL;
 
 	matcher->direct_count = matcher->probe.count = 0;
-	if (self->taken_slots != NULL)
+	if (self->ranges != NULL)
+		join_ranges_probe(self, batch);
+	else if (self->taken_slots != NULL)
 		matcher->direct_count = join_probe_taken(&self->table, self->taken_slots, cells,
 												 batch->count, matcher->probe_rows, matcher->slots);
 	else if (keys != NULL)
@@ -149,6 +151,8 @@ find_pairs(HashJoiner *self, bool stops_at_first)
 					1 :
 					Max(limit / matcher->probe.count, 1);
 
+	if (self->ranges != NULL)
+		return join_ranges_next(self, steps);
 	return join_probe_next(&self->table, &matcher->probe, steps, matcher->probe_rows,
 						   matcher->build_rows);
 }
@@ -200,6 +204,12 @@ matcher_next(HashJoiner *self)
 }
 
 Batch *
+matcher_build_batch(HashJoiner *self, uint8 *const *rows, int count)
+{
+	return set_pairs(self, NULL, NULL, rows, count);
+}
+
+Batch *
 matcher_kept_build_rows(HashJoiner *self, int count)
 {
 	uint8 **rows = self->matcher.build_rows;
@@ -210,5 +220,5 @@ matcher_kept_build_rows(HashJoiner *self, int count)
 		rows[kept] = rows[i];
 		kept += row_has_flag(self->table.layout, rows[i], ROW_MATCHED) == self->build.keeps_matched;
 	}
-	return set_pairs(self, NULL, NULL, rows, kept);
+	return matcher_build_batch(self, rows, kept);
 }

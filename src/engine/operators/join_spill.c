@@ -76,12 +76,19 @@ load_chunk(HashJoiner *self, SpillPass *pass)
 	self->table = (JoinTable){layout, (uint8 *) pass->chunk, index,
 							  MemoryContextAllocExtended(pass->memory, join_index_size(index),
 														 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO)};
+	if (self->ranges != NULL)
+		join_ranges_clear(self, pass->chunk->count);
 	for (int count;
 		 (count = block_list_rows(pass->chunk, layout, &position, rows, BATCH_ROWS)) > 0;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		join_table_insert(&self->table, rows, count, false);
+		if (self->ranges != NULL)
+			join_ranges_add(self, matcher_build_batch(self, rows, count), rows);
+		else
+			join_table_insert(&self->table, rows, count, false);
 	}
+	if (self->ranges != NULL)
+		join_ranges_index(self);
 	pass->peak = Max(pass->peak, pass->chunk->size + join_index_size(index));
 
 	if (pass->build_rows_left > 0 && pass->matched == NULL)

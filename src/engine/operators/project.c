@@ -4,7 +4,6 @@
 #include "executor/executor.h"
 
 #include "engine/nodes.h"
-#include "runtime/nodes.h"
 
 typedef struct Projector
 {
@@ -54,19 +53,5 @@ project_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	operator_explain_condition((Operator *) node, "One-Time Filter", gate, ancestors, es);
 }
 
-static const CustomExecMethods project_exec_methods = {
-	.CustomName = "SieveProject",
-	.BeginCustomScan = project_begin,
-	.ExecCustomScan = operator_no_rows,
-	.EndCustomScan = operator_end,
-	.ReScanCustomScan = operator_no_rescan,
-	.ExplainCustomScan = project_explain,
-};
-
-static Node *
-project_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(Projector), &project_exec_methods);
-}
-
-const CustomScanMethods sieve_project_methods = {"SieveProject", project_create};
+DEFINE_OPERATOR_NODE(sieve_project_methods, "SieveProject", Projector, project_begin,
+					 project_explain);

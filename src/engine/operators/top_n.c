@@ -5,7 +5,6 @@
 #include "engine/operators/inputs.h"
 
 #include "engine/nodes.h"
-#include "runtime/nodes.h"
 #include "runtime/top.h"
 #include "types/decimal.h"
 #include "types/traits.h"
@@ -132,18 +131,4 @@ top_n_begin(CustomScanState *node, EState *estate, int eflags)
 	batch_init(&self->scratch, 0, NULL);
 }
 
-static const CustomExecMethods top_n_exec_methods = {
-	.CustomName = "SieveTopN",
-	.BeginCustomScan = top_n_begin,
-	.ExecCustomScan = operator_no_rows,
-	.EndCustomScan = operator_end,
-	.ReScanCustomScan = operator_no_rescan,
-};
-
-static Node *
-top_n_create(CustomScan *plan)
-{
-	return custom_state_create(sizeof(TopN), &top_n_exec_methods);
-}
-
-const CustomScanMethods sieve_top_n_methods = {"SieveTopN", top_n_create};
+DEFINE_OPERATOR_NODE(sieve_top_n_methods, "SieveTopN", TopN, top_n_begin, NULL);

@@ -15,10 +15,19 @@
 /* A scan alone gains only from workers, and only if few of its rows cross to the leader. */
 #define LEAST_COST_PER_ROW 0.05
 
+/* An input of an operator that reads a CTE. */
+typedef struct CteInput
+{
+	CteScan *scan;
+	Demands demands;
+} CteInput;
+
 typedef struct Chooser
 {
 	EnginePlan *engine;
-	Bitmapset *visited; /* subplans */
+	Bitmapset *visited;	  /* subplans */
+	Demands *of_subplans; /* by plan id, for those that are visited after the main plan */
+	List *cte_readers;	  /* of the engine being chosen */
 } Chooser;
 
 static void visit_rows(Chooser *chooser, Plan **slot, Demands demands, const Plan *parent);
@@ -38,9 +47,10 @@ reading_all(Demands demands)
 static Demands
 demands_of_operator(const Plan *plan, int input, Demands demands)
 {
-	if (is_grouping_node(plan) || (is_join(plan) && input == 1))
+	if (is_grouping_node(plan) || IsA(plan, Sort) || (is_join(plan) && input == 1))
 		return reading_all(demands);
 	demands.order &= !is_join(plan);
+	demands.keeps_sort &= !is_join(plan) && !is_ordering_node(plan);
 	return demands;
 }
 
@@ -58,12 +68,18 @@ demands_of_row_node(const Plan *plan, Plan **slot, Demands demands)
 			if (((const Agg *) plan)->aggstrategy != AGG_SORTED)
 				demands = reading_all(demands);
 			demands.order = true;
+			demands.keeps_sort = false;
 			return demands;
 		case T_Limit:
-			demands.may_stop_early = demands.stops_soon = true;
+			demands.may_stop_early = demands.stops_soon = demands.keeps_sort = true;
 			break;
 		case T_MergeJoin:
-			demands.may_stop_early = true;
+			demands.may_stop_early = demands.keeps_sort = true;
+			break;
+		case T_WindowAgg:
+		case T_Unique:
+		case T_Group:
+			demands.keeps_sort = false;
 			break;
 		case T_NestLoop:
 		case T_RecursiveUnion:
@@ -94,7 +110,7 @@ demands_of_row_node(const Plan *plan, Plan **slot, Demands demands)
 typedef struct Gain
 {
 	Cost work;
-	bool has_table; /* a join or an aggregate */
+	bool has_table; /* a join, an aggregate or a sort */
 } Gain;
 
 static void
@@ -104,7 +120,7 @@ add_gain(const EnginePlan *engine, Plan *plan, Demands demands, Gain *gain)
 
 	check_stack_depth();
 	gain->work += plan->total_cost;
-	gain->has_table |= is_grouping_node(plan) || is_join(plan);
+	gain->has_table |= is_grouping_node(plan) || is_join(plan) || IsA(plan, Sort);
 	if (IsA(plan, NestLoop) && plan->total_cost >= RISKY_LOOP_COST)
 		gain->work += SMALLEST_WORK;
 	foreach (cell, engine_inputs(plan))
@@ -130,7 +146,7 @@ top_refusal(const EnginePlan *engine, Plan *plan, Demands demands, const Plan *p
 	bool streams = !is_grouping_node(plan);
 	Gain gain = {0};
 
-	if (streams && demands.stops_soon)
+	if (streams && !is_ordering_node(plan) && demands.stops_soon)
 		return "only its first rows may be needed";
 	add_gain(engine, plan, demands, &gain);
 	if (gain.work < SMALLEST_WORK && !sieve_force)
@@ -142,7 +158,7 @@ top_refusal(const EnginePlan *engine, Plan *plan, Demands demands, const Plan *p
 		 (!demands.is_limited && (!engine->steering->drops_parallel_paths ||
 								  plan->total_cost < LEAST_COST_PER_ROW * plan->plan_rows))))
 		return "it only passes rows on";
-	if (streams && demands.may_stop_early && plan_has_hazard(statement, plan, HAZARD_FAILURE))
+	if (streams && demands.may_stop_early && may_fail_after_first_row(statement, plan, NULL))
 		return "it could fail on a row that is never asked for";
 	if (plan_has_hazard(statement, plan, HAZARD_VOLATILE))
 		return "a volatile function is called beneath it";
@@ -191,13 +207,13 @@ note_refusal(EnginePlan *engine, const Plan *plan, const char *refusal)
 static void
 visit_subplan(Chooser *chooser, int plan_id, Demands demands)
 {
-	ListCell *cell = list_nth_cell(chooser->engine->editor->statement->subplans, plan_id - 1);
+	Plan **slot = subplan_slot(chooser->engine, plan_id);
 
-	if (lfirst(cell) == NULL || bms_is_member(plan_id, chooser->visited))
+	if (*slot == NULL || bms_is_member(plan_id, chooser->visited))
 		return;
 	chooser->visited = bms_add_member(chooser->visited, plan_id);
 	demands.order = demands.may_stop_early = true;
-	visit_rows(chooser, (Plan **) &lfirst(cell), demands, NULL);
+	visit_rows(chooser, slot, demands, NULL);
 }
 
 static void
@@ -211,7 +227,11 @@ visit_initplans(Chooser *chooser, const Plan *plan, Demands demands)
 		SubPlan *initplan = lfirst(cell);
 
 		demands.stops_soon = initplan->subLinkType == EXISTS_SUBLINK;
-		visit_subplan(chooser, initplan->plan_id, demands);
+		demands.keeps_sort = false;
+		if (initplan->subLinkType == CTE_SUBLINK)
+			chooser->of_subplans[initplan->plan_id] = demands;
+		else
+			visit_subplan(chooser, initplan->plan_id, demands);
 	}
 }
 
@@ -242,6 +262,8 @@ visit_operator(Chooser *chooser, Plan **slot, Demands demands)
 
 	check_stack_depth();
 	engine->operators = bms_add_member(engine->operators, plan->plan_node_id);
+	if (is_ordering_node(plan))
+		ordering_note_use(engine, plan, demands);
 	visit_initplans(chooser, plan, demands);
 	foreach (cell, inputs)
 	{
@@ -251,6 +273,14 @@ visit_operator(Chooser *chooser, Plan **slot, Demands demands)
 
 		if (refusal == NULL)
 			visit_operator(chooser, input, below);
+		else if (IsA(*input, CteScan))
+		{
+			CteInput *reader = palloc(sizeof(CteInput));
+
+			*reader = (CteInput){(CteScan *) *input, below};
+			chooser->cte_readers = lappend(chooser->cte_readers, reader);
+			visit_initplans(chooser, *input, below);
+		}
 		else
 		{
 			note_refusal(engine, *input, refusal);
@@ -259,20 +289,89 @@ visit_operator(Chooser *chooser, Plan **slot, Demands demands)
 	}
 }
 
+/* Returns NULL unless the engine that is being chosen computes the CTE. */
+static EngineCte *
+share_cte(Chooser *chooser, int plan_id, Demands of_top)
+{
+	EnginePlan *engine = chooser->engine;
+	Demands demands = reading_all(of_top);
+	EngineCte *cte = palloc0(sizeof(EngineCte));
+	const char *refusal;
+	ListCell *cell;
+
+	cte->plan_id = plan_id;
+	demands.stops_soon = true;
+	foreach (cell, chooser->cte_readers)
+	{
+		CteInput *reader = lfirst(cell);
+
+		if (reader->scan->ctePlanId != plan_id)
+			continue;
+		cte->readers = lappend(cte->readers, reader->scan);
+		demands.order |= reader->demands.order;
+		demands.may_stop_early |= reader->demands.may_stop_early;
+		demands.stops_soon &= reader->demands.stops_soon;
+	}
+	if (cte->readers == NIL)
+		return NULL;
+	refusal = cte_refusal(engine, cte->readers, demands);
+	if (refusal != NULL)
+	{
+		note_refusal(engine, linitial(cte->readers), refusal);
+		return NULL;
+	}
+
+	foreach (cell, cte->readers)
+		engine->operators =
+			bms_add_member(engine->operators, ((Plan *) lfirst(cell))->plan_node_id);
+	engine->shared_ctes = lappend(engine->shared_ctes, cte);
+	chooser->visited = bms_add_member(chooser->visited, plan_id);
+	visit_operator(chooser, subplan_slot(engine, plan_id), demands);
+	return cte;
+}
+
 static void
-add_top(EnginePlan *engine, Plan **slot, Demands demands)
+add_top(EnginePlan *engine, Plan **slot, Demands demands, List *ctes)
 {
 	Gather *gather = makeNode(Gather);
+	Cost cost = (*slot)->total_cost;
+	ListCell *cell;
 
+	/* A CTE's cost is counted at the node that has it as an initplan, which may be farther up. */
+	foreach (cell, ctes)
+		cost =
+			Max(cost, (*subplan_slot(engine, ((EngineCte *) lfirst(cell))->plan_id))->total_cost);
 	plan_wrap_in(engine->editor, slot, &gather->plan);
 	if (engine->allows_workers && !demands.in_loop && !demands.in_subplan)
-		gather->num_workers = engine_plan_workers(engine, gather);
+		gather->num_workers = engine_plan_workers(engine, gather, cost);
 	if (gather->num_workers == 0)
 	{
 		*slot = outerPlan(gather);
 		plan_wrap_in(engine->editor, slot, &makeNode(Result)->plan);
 	}
 	engine->tops = bms_add_member(engine->tops, (*slot)->plan_node_id);
+	foreach (cell, ctes)
+		((EngineCte *) lfirst(cell))->top = *slot;
+}
+
+/* A CTE reads only those that were planned before it. */
+static void
+choose_engine(Chooser *chooser, Plan **slot, Demands demands)
+{
+	List *outer_readers = chooser->cte_readers;
+	List *ctes = NIL;
+
+	chooser->cte_readers = NIL;
+	visit_operator(chooser, slot, demands);
+	for (int id = list_length(chooser->engine->editor->statement->subplans); id > 0; id--)
+	{
+		EngineCte *cte = share_cte(chooser, id, demands);
+
+		if (cte != NULL)
+			ctes = lappend(ctes, cte);
+	}
+	chooser->cte_readers = outer_readers;
+	add_top(chooser->engine, slot, demands, ctes);
 }
 
 static void
@@ -290,8 +389,7 @@ visit_rows(Chooser *chooser, Plan **slot, Demands demands, const Plan *parent)
 		visit_row_inputs(chooser, *slot, demands);
 		return;
 	}
-	visit_operator(chooser, slot, demands);
-	add_top(engine, slot, demands);
+	choose_engine(chooser, slot, demands);
 }
 
 /* A client may fetch a statement's first rows only, and nothing says so beforehand. */
@@ -299,10 +397,17 @@ void
 engine_choose(EnginePlan *engine, bool is_cursor)
 {
 	PlannedStmt *statement = engine->editor->statement;
-	Chooser chooser = {engine};
+	int count = list_length(statement->subplans);
+	Chooser chooser = {engine, .of_subplans = palloc((count + 1) * sizeof(Demands))};
 
+	for (int plan_id = 1; plan_id <= count; plan_id++)
+		chooser.of_subplans[plan_id] = (Demands){.stops_soon = true, .in_subplan = true};
 	visit_rows(&chooser, &statement->planTree,
-			   (Demands){.order = true, .may_stop_early = true, .stops_soon = is_cursor}, NULL);
-	for (int plan_id = list_length(statement->subplans); plan_id > 0; plan_id--)
-		visit_subplan(&chooser, plan_id, (Demands){.stops_soon = true, .in_subplan = true});
+			   (Demands){.order = true,
+						 .may_stop_early = true,
+						 .stops_soon = is_cursor,
+						 .keeps_sort = is_cursor},
+			   NULL);
+	for (int plan_id = count; plan_id > 0; plan_id--)
+		visit_subplan(&chooser, plan_id, chooser.of_subplans[plan_id]);
 }

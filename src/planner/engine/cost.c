@@ -16,29 +16,39 @@ uses_index(const Plan *plan)
 		   IsA(plan, NestLoop) || IsA(plan, Memoize);
 }
 
+static double
+processes_of(const Plan *top)
+{
+	return IsA(top, Gather) ? 1 + WORKER_GAIN * ((const Gather *) top)->num_workers : 1;
+}
+
 static Cost
 cost_of(const EnginePlan *engine, Plan *plan, double processes)
 {
 	List *slots = plan_child_slots(plan);
-	List *inputs = NIL;
 	Cost planned = 0;
 	Cost actual = 0;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (is_engine_top(engine, plan))
-		processes = IsA(plan, Gather) ? 1 + WORKER_GAIN * ((Gather *) plan)->num_workers : 1;
+		processes = processes_of(plan);
 	foreach (cell, slots)
-		inputs = lappend(inputs, *(Plan **) lfirst(cell));
+	{
+		planned += (*(Plan **) lfirst(cell))->total_cost;
+		actual += cost_of(engine, *(Plan **) lfirst(cell), processes);
+	}
 	foreach (cell, plan->initPlan)
-		inputs = lappend(inputs, list_nth(engine->editor->statement->subplans,
-										  lfirst_node(SubPlan, cell)->plan_id - 1));
-	foreach (cell, inputs)
-		if (lfirst(cell) != NULL)
-		{
-			planned += ((Plan *) lfirst(cell))->total_cost;
-			actual += cost_of(engine, lfirst(cell), processes);
-		}
+	{
+		int plan_id = lfirst_node(SubPlan, cell)->plan_id;
+		Plan *input = *subplan_slot(engine, plan_id);
+		const EngineCte *cte = shared_cte(engine, plan_id);
+
+		if (input == NULL)
+			continue;
+		planned += input->total_cost;
+		actual += cost_of(engine, input, cte != NULL ? processes_of(cte->top) : processes);
+	}
 
 	/* A node that stops early pays for part of its input. */
 	if (plan->total_cost < planned)

@@ -8,6 +8,7 @@
 #ifndef SIEVE_PLANNER_ENGINE_ENGINE_PLAN_H
 #define SIEVE_PLANNER_ENGINE_ENGINE_PLAN_H
 
+#include "engine/nodes.h"
 #include "pg/plan_editor.h"
 #include "planner/rechecks.h"
 
@@ -24,6 +25,22 @@ typedef struct Steering
 	List *workers;		  /* and with how many */
 } Steering;
 
+/* How an engine's Sort serves the nodes above it. */
+typedef struct SortUse
+{
+	int plan_node_id;
+	int hashed_keys;
+	RankLimit limit;
+} SortUse;
+
+/* A CTE whose readers are all operators of one engine, which then computes it too. */
+typedef struct EngineCte
+{
+	int plan_id;
+	List *readers; /* CteScan */
+	Plan *top;
+} EngineCte;
+
 typedef struct EnginePlan
 {
 	PlanEditor *editor;
@@ -36,6 +53,8 @@ typedef struct EnginePlan
 	Bitmapset *tops;
 	Bitmapset *peeking_joins;
 
+	List *sort_uses;
+	List *shared_ctes;
 	List *refusals;
 	List *initplans; /* SubPlan, those that the leader runs */
 } EnginePlan;
@@ -48,6 +67,7 @@ typedef struct Demands
 	bool stops_soon;	 /* and then batches would be wasted */
 	bool is_limited;	 /* it feeds the Sort of ORDER BY ... LIMIT */
 	bool branch_order;	 /* a hashed SetOp needs all of one branch before the other */
+	bool keeps_sort;	 /* a Sort here may be bounded, or be read backward or from a mark */
 	bool in_loop;
 	bool in_subplan; /* which workers may run too */
 } Demands;
@@ -64,6 +84,12 @@ is_engine_top(const EnginePlan *engine, const Plan *plan)
 	return bms_is_member(plan->plan_node_id, engine->tops);
 }
 
+static inline Plan **
+subplan_slot(const EnginePlan *engine, int plan_id)
+{
+	return (Plan **) &lfirst(list_nth_cell(engine->editor->statement->subplans, plan_id - 1));
+}
+
 /* choice.c */
 extern void engine_choose(EnginePlan *engine, bool is_cursor);
 /* cost.c. In the units of PostgreSQL's own plans. */
@@ -74,13 +100,34 @@ extern void engine_lower(EnginePlan *engine);
 /* support.c. NULL if the engine can run the node, and otherwise why not. */
 extern const char *engine_refusal(const EnginePlan *engine, Plan *plan, Demands demands);
 extern bool is_grouping_node(const Plan *plan);
+/* True unless it is known that nothing can rely on the order of the node's rows. */
+extern bool gives_order(const EnginePlan *engine, Plan *plan);
 /* The node's inputs without those that the engine does not need, such as a Sort or Hash. */
 extern List *engine_inputs(Plan *plan);
+/* If a join can hash by the clause, its outer side is now on the left. */
+extern bool is_hashable(OpExpr *clause);
+/* In place; false if it cannot be. */
+extern bool commute_clause(OpExpr *clause);
+
+/* ordering.c: sorts, and what reads sorted rows. */
+extern bool is_distinct_on(const Plan *plan);
+/* A Sort, a window or DISTINCT ON. */
+extern bool is_ordering_node(const Plan *plan);
+extern const char *ordering_refusal(Plan *plan, Demands demands);
+/* Call for each such operator, from the top down. */
+extern void ordering_note_use(EnginePlan *engine, Plan *plan, Demands demands);
+extern const SortUse *sort_use(const EnginePlan *engine, const Plan *sort);
+
+/* shared_ctes.c. "readers" are the CTE's scans that are inputs of one engine's operators. */
+extern const char *cte_refusal(const EnginePlan *engine, List *readers, Demands demands);
+/* NULL unless an engine computes that subplan. */
+extern EngineCte *shared_cte(const EnginePlan *engine, int plan_id);
+extern void shared_ctes_drop_initplans(const EnginePlan *engine);
 
 /* reshape.c. Makes a node one of the kinds that lowering takes. */
 extern Plan *engine_reshape(EnginePlan *engine, Plan *plan);
 
 /* workers.c. Prepares the operators beneath a top for workers, and returns how many, or 0. */
-extern int engine_plan_workers(EnginePlan *engine, Gather *top);
+extern int engine_plan_workers(EnginePlan *engine, Gather *top, Cost cost);
 
 #endif

@@ -5,10 +5,14 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 
 #include "engine/nodes.h"
 #include "engine/row_format.h"
+#include "expr/expression.h"
 #include "pg/settings.h"
+#include "planner/hazards.h"
 #include "planner/keys.h"
 #include "runtime/nodes.h"
 #include "runtime/spec.h"
@@ -182,10 +186,109 @@ lower_projection(EnginePlan *engine, Plan *old)
 		plan->qual = (List *) expression_over_input((Expr *) plan->qual, varno);
 		outerPlan(plan) = ((SubqueryScan *) old)->subplan;
 	}
-	else
+	else if (IsA(old, Result))
 		node->custom_exprs = (List *) ((Result *) old)->resconstantqual;
 	outerPlan(plan) = lower_input(engine, outerPlan(plan));
 	return plan;
+}
+
+/* A copy of PostgreSQL's node that only describes it. */
+static Plan *
+description_of(const Plan *plan, Size size)
+{
+	Plan *copy = memcpy(palloc(size), plan, size);
+
+	copy->lefttree = NULL;
+	copy->qual = copy->initPlan = NIL;
+	return copy;
+}
+
+static Plan *
+lower_sort(EnginePlan *engine, Plan *sort)
+{
+	CustomScan *node = replace(sort, &sieve_sort_methods);
+	const SortUse *use = sort_use(engine, sort);
+
+	node->custom_private = sort_spec_pack(
+		&(SortSpec){(Sort *) description_of(sort, sizeof(Sort)), use->hashed_keys, use->limit});
+	outerPlan(node) = lower_input(engine, outerPlan(sort));
+	return (Plan *) node;
+}
+
+static Node *
+refer_to_window(Node *node, List **columns)
+{
+	TargetEntry *column = NULL;
+
+	if (node != NULL && IsA(node, Var))
+		column = list_nth(*columns, ((Var *) node)->varattno - 1);
+	else if (node != NULL && IsA(node, WindowFunc))
+		column = tlist_member((Expr *) node, *columns);
+	else
+		return expression_tree_mutator(node, refer_to_window, columns);
+	if (column == NULL)
+	{
+		column =
+			makeTargetEntry((Expr *) node, (AttrNumber) (list_length(*columns) + 1), NULL, false);
+		*columns = lappend(*columns, column);
+	}
+	return (Node *) makeVarFromTargetEntry(INDEX_VAR, column);
+}
+
+/* EXPLAIN can print a window function only at PostgreSQL's own node. */
+static Node *
+as_plain_call(Node *node, void *unused)
+{
+	const WindowFunc *call = (const WindowFunc *) node;
+
+	if (node == NULL || !IsA(node, WindowFunc))
+		return expression_tree_mutator(node, as_plain_call, NULL);
+	return (Node *) makeFuncExpr(call->winfnoid, call->wintype, call->args, call->wincollid,
+								 call->inputcollid, COERCE_EXPLICIT_CALL);
+}
+
+/* The topmost window of a query has the run conditions of the others among its conditions. */
+static Plan *
+lower_window(EnginePlan *engine, WindowAgg *old)
+{
+	CustomScan *node = replace(&old->plan, &sieve_window_methods);
+	Plan *plan = &node->scan.plan;
+	WindowAgg *window = (WindowAgg *) description_of(&old->plan, sizeof(WindowAgg));
+	List *columns = columns_as_targets(outerPlan(plan)->targetlist, OUTER_VAR);
+
+	if (old->topWindow)
+		plan->qual = list_concat(
+			(List *) expression_expand((Expr *) old->runCondition, plan->targetlist), plan->qual);
+	plan->qual = (List *) refer_to_window((Node *) plan->qual, &columns);
+	plan->targetlist = (List *) refer_to_window((Node *) plan->targetlist, &columns);
+	window->plan.targetlist = columns;
+	window->runCondition = window->runConditionOrig = NIL;
+	node->custom_private = list_make1(window);
+	node->custom_scan_tlist = (List *) as_plain_call((Node *) columns, NULL);
+	outerPlan(plan) = lower_input(engine, outerPlan(plan));
+	return plan;
+}
+
+/* The first reader takes the CTE's plan out of the statement's subplans. */
+static Plan *
+lower_cte_scan(EnginePlan *engine, CteScan *scan)
+{
+	CustomScan *node = replace(&scan->scan.plan, &sieve_cte_methods);
+	RangeTblEntry *entry = rt_fetch(scan->scan.scanrelid, engine->editor->statement->rtable);
+	Plan **slot = subplan_slot(engine, scan->ctePlanId);
+	Plan *body = *slot;
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach (cell, shared_cte(engine, scan->ctePlanId)->readers)
+		columns = expression_columns((Node *) plan_expressions(lfirst(cell)), false, columns);
+	node->custom_relids = bms_make_singleton((int) scan->scan.scanrelid);
+	node->custom_private =
+		cte_spec_pack(&(CteSpec){scan->cteParam, column_list(columns), makeString(entry->ctename)});
+	*slot = NULL;
+	if (body != NULL)
+		outerPlan(node) = lower_input(engine, body);
+	return (Plan *) node;
 }
 
 static Plan *
@@ -209,7 +312,14 @@ lower_input(EnginePlan *engine, Plan *plan)
 			return lower_append(engine, (Append *) plan);
 		case T_Result:
 		case T_SubqueryScan:
+		case T_Unique: /* the Sort has kept the first rows */
 			return lower_projection(engine, plan);
+		case T_Sort:
+			return lower_sort(engine, plan);
+		case T_WindowAgg:
+			return lower_window(engine, (WindowAgg *) plan);
+		case T_CteScan:
+			return lower_cte_scan(engine, (CteScan *) plan);
 		default:
 			return plan;
 	}
@@ -289,13 +399,16 @@ lower_rows(EnginePlan *engine, Plan **slot)
 void
 engine_lower(EnginePlan *engine)
 {
-	ListCell *cell;
+	PlannedStmt *statement = engine->editor->statement;
 
 	if (engine->tops == NULL)
 		return;
-	foreach (cell, plan_root_slots(engine->editor->statement))
-		lower_rows(engine, lfirst(cell));
+	shared_ctes_drop_initplans(engine);
+	lower_rows(engine, &statement->planTree);
+	for (int plan_id = 1; plan_id <= list_length(statement->subplans); plan_id++)
+		if (*subplan_slot(engine, plan_id) != NULL && shared_cte(engine, plan_id) == NULL)
+			lower_rows(engine, subplan_slot(engine, plan_id));
 
 	/* The engine compiles expressions that it never runs by rows. */
-	engine->editor->statement->jitFlags = 0;
+	statement->jitFlags = 0;
 }

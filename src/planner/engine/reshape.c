@@ -6,11 +6,9 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "expr/expression.h"
 #include "expr/safety.h"
 #include "pg/compat.h"
 #include "planner/hazards.h"
@@ -30,49 +28,17 @@ typedef struct JoinShape
 	List *residual;
 } JoinShape;
 
-/* Commutes it in place; false if it cannot be. */
-static bool
-commute(OpExpr *clause)
-{
-	Oid commutator = get_commutator(clause->opno);
-
-	if (!OidIsValid(commutator))
-		return false;
-	clause->opno = commutator;
-	clause->opfuncid = get_opcode(commutator);
-	clause->args = list_make2(lsecond(clause->args), linitial(clause->args));
-	return true;
-}
-
-static bool
-reads_only(Node *expression, bool inner)
-{
-	return expression_columns(expression, inner, NULL) != NULL &&
-		   expression_columns(expression, !inner, NULL) == NULL;
-}
-
-/* If so, its outer side is now on the left. A key is computed for rows that are in no pair. */
-static bool
-is_hashable(OpExpr *clause)
-{
-	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 || !op_strict(clause->opno) ||
-		!op_hashjoinable(clause->opno, exprType(linitial(clause->args))) ||
-		contain_subplans((Node *) clause) || expression_may_fail((Node *) clause))
-		return false;
-	if (reads_only(linitial(clause->args), false))
-		return reads_only(lsecond(clause->args), true);
-	return reads_only(linitial(clause->args), true) && reads_only(lsecond(clause->args), false) &&
-		   commute(clause);
-}
-
 static JoinShape
 shape_of(Join *join)
 {
-	JoinShape shape = {join->jointype, outerPlan(join), lsecond(engine_inputs(&join->plan))};
+	List *inputs = engine_inputs(&join->plan);
+	JoinShape shape = {join->jointype, linitial(inputs), lsecond(inputs)};
 	ListCell *cell;
 
 	if (IsA(join, HashJoin))
 		shape.clauses = ((HashJoin *) join)->hashclauses;
+	else if (IsA(join, MergeJoin))
+		shape.clauses = ((MergeJoin *) join)->mergeclauses;
 	foreach (cell, join->joinqual)
 		if (IsA(join, NestLoop) && is_hashable(lfirst(cell)))
 			shape.clauses = lappend(shape.clauses, lfirst(cell));
@@ -93,6 +59,9 @@ should_swap(const EnginePlan *engine, const Join *join, const JoinShape *shape)
 	foreach (cell, shape->clauses)
 		if (!OidIsValid(get_commutator(lfirst_node(OpExpr, cell)->opno)))
 			return false;
+
+	if (IsA(join, MergeJoin) && (shape->type == JOIN_INNER || shape->type == JOIN_LEFT))
+		return true;
 
 	/* A nested loop stops reading its inner side at the first match. */
 	if (IsA(join, NestLoop))
@@ -126,7 +95,7 @@ swap_sides(Join *join, JoinShape *shape)
 						 (List *) swap_variables((Node *) shape->clauses, NULL),
 						 (List *) swap_variables((Node *) shape->residual, NULL)};
 	foreach (cell, shape->clauses)
-		commute(lfirst(cell));
+		commute_clause(lfirst(cell));
 	join->plan.targetlist = (List *) swap_variables((Node *) join->plan.targetlist, NULL);
 	join->plan.qual = (List *) swap_variables((Node *) join->plan.qual, NULL);
 	join->inner_unique = false;
@@ -170,7 +139,7 @@ reshape_join(EnginePlan *engine, Join *old)
 	join = make_hash_join(engine->editor, old, &shape);
 
 	/* After a swap, the table's side is one that PostgreSQL would have read whole. */
-	if (!swaps && (IsA(old, NestLoop) || !always_builds_first(join)) &&
+	if (!swaps && (!IsA(old, HashJoin) || !always_builds_first(join)) &&
 		plan_has_hazard(engine->editor->statement, innerPlan(join), HAZARD_FAILURE))
 		engine->peeking_joins = bms_add_member(engine->peeking_joins, old->plan.plan_node_id);
 	return (Plan *) join;
@@ -273,7 +242,7 @@ engine_reshape(EnginePlan *engine, Plan *plan)
 	Unique *unique = (Unique *) plan;
 	Group *group = (Group *) plan;
 
-	if (IsA(plan, HashJoin) || IsA(plan, NestLoop))
+	if (IsA(plan, HashJoin) || IsA(plan, NestLoop) || IsA(plan, MergeJoin))
 		return reshape_join(engine, (Join *) plan);
 	if (!is_grouping_node(plan))
 		return plan;

@@ -13,6 +13,7 @@ typedef struct Settings
 	bool merges;
 	bool appends_in_parallel;
 	int forces_gather;
+	bool sorts_incrementally;
 } Settings;
 
 static set_rel_pathlist_hook_type next_rel_pathlist_hook;
@@ -26,7 +27,8 @@ static Settings users_settings;
 static Settings
 read_settings(void)
 {
-	return (Settings){enable_mergejoin, enable_parallel_append, compat_force_parallel};
+	return (Settings){enable_mergejoin, enable_parallel_append, compat_force_parallel,
+					  enable_incremental_sort};
 }
 
 static void
@@ -35,6 +37,7 @@ write_settings(Settings settings)
 	enable_mergejoin = settings.merges;
 	enable_parallel_append = settings.appends_in_parallel;
 	compat_force_parallel = settings.forces_gather;
+	enable_incremental_sort = settings.sorts_incrementally;
 }
 
 static bool
@@ -54,8 +57,9 @@ plan_with_steering(const PlanRequest *request, Query *query, Steering *steering)
 		users_settings = before;
 	write_settings(users_settings);
 	if (changes_settings(steering))
-		write_settings(
-			(Settings){enable_mergejoin && !(steering->favours_engine && enable_hashjoin)});
+		write_settings((Settings){
+			.merges = enable_mergejoin && !(steering->favours_engine && enable_hashjoin),
+			.sorts_incrementally = enable_incremental_sort && !steering->favours_engine});
 	current = steering;
 	PG_TRY();
 	{

@@ -5,15 +5,18 @@
 #include "executor/nodeHash.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
 #include "engine/cells.h"
+#include "engine/range_keys.h"
 #include "expr/aggregates/aggregates.h"
 #include "expr/safety.h"
 #include "pg/compat.h"
 #include "planner/hazards.h"
+#include "planner/keys.h"
 #include "planner/placement.h"
 #include "planner/producers.h"
 
@@ -25,7 +28,8 @@ static const char *const unsupported_expression =
 bool
 is_grouping_node(const Plan *plan)
 {
-	return IsA(plan, Agg) || IsA(plan, Group) || IsA(plan, Unique) || IsA(plan, SetOp);
+	return IsA(plan, Agg) || IsA(plan, Group) || IsA(plan, SetOp) ||
+		   (IsA(plan, Unique) && !is_distinct_on(plan));
 }
 
 static bool
@@ -51,9 +55,19 @@ sorts_for_grouping(const Plan *plan)
 		   (!IsA(plan, Agg) || agg->aggstrategy != AGG_HASHED);
 }
 
+/* NULL unless a Sort is all there is between a merge join and its input. */
+static Plan *
+beneath_sort(Plan *plan)
+{
+	plan = beneath_cache(plan);
+	return IsA(plan, Sort) && plan->initPlan == NIL ? plan->lefttree : NULL;
+}
+
 List *
 engine_inputs(Plan *plan)
 {
+	if (IsA(plan, MergeJoin))
+		return list_make2(beneath_sort(plan->lefttree), beneath_sort(plan->righttree));
 	if (IsA(plan, HashJoin) || IsA(plan, NestLoop))
 		return list_make2(plan->lefttree, beneath_cache(plan->righttree));
 	if (IsA(plan, SetOp) && plan->righttree != NULL)
@@ -73,8 +87,7 @@ has_stripped_order(const EnginePlan *engine)
 	return engine->steering->favours_engine && enable_hashagg;
 }
 
-/* True unless it is known that nothing can rely on the order of the node's rows. */
-static bool
+bool
 gives_order(const EnginePlan *engine, Plan *plan)
 {
 	ListCell *cell;
@@ -95,8 +108,7 @@ gives_order(const EnginePlan *engine, Plan *plan)
 		case T_SetOp:
 			return ((SetOp *) plan)->strategy == SETOP_SORTED;
 		case T_CteScan:
-			return gives_order(engine, list_nth(engine->editor->statement->subplans,
-												((CteScan *) plan)->ctePlanId - 1));
+			return gives_order(engine, *subplan_slot(engine, ((CteScan *) plan)->ctePlanId));
 		case T_Result:
 		case T_NestLoop:
 		case T_Material:
@@ -182,14 +194,24 @@ aggregates_refusal(const EnginePlan *engine, Agg *agg)
 	return NULL;
 }
 
+/* A sort for a window or DISTINCT ON is shared out only if nothing above relies on its order. */
+static bool
+is_sorted_beneath(Plan *plan)
+{
+	while (IsA(plan, SubqueryScan))
+		plan = ((SubqueryScan *) plan)->subplan;
+	if (!IsA(plan, WindowAgg) && !is_distinct_on(plan))
+		return false;
+	return IsA(outerPlan(plan), Sort) || is_sorted_beneath(outerPlan(plan));
+}
+
 static const char *
 grouping_refusal(const EnginePlan *engine, Plan *plan)
 {
 	static const char *const unsupported_key = "the type or collation of a key is not supported";
 	static const char *const in_order = "its rows are already in order";
 	Agg *agg = (Agg *) plan;
-	Unique *unique = (Unique *) plan;
-	Group *group = (Group *) plan;
+	GroupKeys keys = group_keys(plan);
 	ListCell *cell;
 
 	if (IsA(plan, Agg) && agg->aggsplit != AGGSPLIT_SIMPLE)
@@ -198,19 +220,13 @@ grouping_refusal(const EnginePlan *engine, Plan *plan)
 	{
 		if (!enable_hashagg)
 			return "enable_hashagg is off";
-		if (!is_sort(outerPlan(plan)) && gives_order(engine, outerPlan(plan)))
+		if (!is_sort(outerPlan(plan)) && gives_order(engine, outerPlan(plan)) &&
+			!is_sorted_beneath(outerPlan(plan)))
 			return in_order;
 	}
-	if (IsA(plan, Unique) && unique->numCols < list_length(plan->targetlist))
-		return "it keeps the first row of each group";
-	if (IsA(plan, Unique))
-		return keys_are_supported(unique->numCols, unique->uniqOperators, unique->uniqCollations) ?
-				   NULL :
-				   unsupported_key;
-	if (IsA(plan, Group))
-		return keys_are_supported(group->numCols, group->grpOperators, group->grpCollations) ?
-				   NULL :
-				   unsupported_key;
+	if (!IsA(plan, Agg))
+		return keys_are_supported(keys.count, keys.operators, keys.collations) ? NULL :
+																				 unsupported_key;
 
 	foreach (cell, lcons(agg, list_copy(agg->chain)))
 	{
@@ -222,6 +238,19 @@ grouping_refusal(const EnginePlan *engine, Plan *plan)
 	return aggregates_refusal(engine, agg);
 }
 
+static bool
+pairs_may_fail(List *conditions)
+{
+	RangeCondition range;
+	ListCell *cell;
+
+	foreach (cell, conditions)
+		if (expression_may_fail(lfirst(cell)) &&
+			!(range_condition_parse(lfirst(cell), &range) && range.is_exact))
+			return true;
+	return false;
+}
+
 /* Could a batch hold a failing row that PostgreSQL's join stops short of? */
 static bool
 spares_failing_rows(PlannedStmt *statement, Join *join)
@@ -231,12 +260,12 @@ spares_failing_rows(PlannedStmt *statement, Join *join)
 	/* A nested loop reads its inner side only as far as the first match. */
 	if (IsA(join, NestLoop))
 		return (type == JOIN_SEMI || type == JOIN_ANTI || join->inner_unique) &&
-			   (expression_may_fail((Node *) join->joinqual) ||
+			   (pairs_may_fail(join->joinqual) ||
 				plan_has_hazard(statement, innerPlan(join), HAZARD_FAILURE));
 
 	return may_read_one_probe_row((HashJoin *) join) &&
 		   plan_has_hazard(statement, innerPlan(join), HAZARD_FAILURE) &&
-		   plan_has_hazard(statement, outerPlan(join), HAZARD_FAILURE);
+		   may_fail_after_first_row(statement, outerPlan(join), outerPlan(innerPlan(join)));
 }
 
 static bool
@@ -274,6 +303,51 @@ join_refusal(const EnginePlan *engine, Join *join)
 	return NULL;
 }
 
+bool
+commute_clause(OpExpr *clause)
+{
+	Oid commutator = get_commutator(clause->opno);
+
+	if (!OidIsValid(commutator))
+		return false;
+	clause->opno = commutator;
+	clause->opfuncid = get_opcode(commutator);
+	clause->args = list_make2(lsecond(clause->args), linitial(clause->args));
+	return true;
+}
+
+/* A key is computed for rows that are in no pair. */
+bool
+is_hashable(OpExpr *clause)
+{
+	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 || !op_strict(clause->opno) ||
+		!op_hashjoinable(clause->opno, exprType(linitial(clause->args))) ||
+		contain_subplans((Node *) clause) || expression_may_fail((Node *) clause))
+		return false;
+	if (expression_reads_only(linitial(clause->args), false))
+		return expression_reads_only(lsecond(clause->args), true);
+	return expression_reads_only(linitial(clause->args), true) &&
+		   expression_reads_only(lsecond(clause->args), false) && commute_clause(clause);
+}
+
+/* With two sorts it reads both inputs whole, as a hash join does. */
+static const char *
+merge_join_refusal(MergeJoin *join)
+{
+	ListCell *cell;
+
+	if (list_member_ptr(engine_inputs(&join->join.plan), NULL))
+		return "its rows are already in order";
+	if (!enable_hashjoin)
+		return "enable_hashjoin is off";
+	foreach (cell, join->mergeclauses)
+		if (!is_hashable(lfirst(cell)))
+			return "a key cannot be hashed";
+	return expression_is_supported((Node *) list_make2(join->mergeclauses, join->join.joinqual)) ?
+			   NULL :
+			   unsupported_expression;
+}
+
 static const char *
 kind_refusal(const EnginePlan *engine, Plan *plan)
 {
@@ -288,6 +362,8 @@ kind_refusal(const EnginePlan *engine, Plan *plan)
 		case T_HashJoin:
 		case T_NestLoop:
 			return join_refusal(engine, (Join *) plan);
+		case T_MergeJoin:
+			return merge_join_refusal((MergeJoin *) plan);
 		case T_Agg:
 		case T_Group:
 		case T_Unique:
@@ -311,16 +387,28 @@ kind_refusal(const EnginePlan *engine, Plan *plan)
 	}
 }
 
+/* Rows in order come to the leader alone, and these pass them on as they come. */
+static bool
+keeps_order(const Plan *plan)
+{
+	return is_ordering_node(plan) || IsA(plan, Result) || IsA(plan, SubqueryScan);
+}
+
 const char *
 engine_refusal(const EnginePlan *engine, Plan *plan, Demands demands)
 {
-	const char *refusal = kind_refusal(engine, plan);
+	const char *refusal =
+		is_ordering_node(plan) ? ordering_refusal(plan, demands) : kind_refusal(engine, plan);
 
 	if (refusal != NULL)
 		return refusal;
+	if (is_ordering_node(plan) && !IsA(plan, Sort) &&
+		engine_refusal(engine, outerPlan(plan),
+					   (Demands){.in_loop = demands.in_loop, .in_subplan = demands.in_subplan}))
+		return "the engine does not sort its rows";
 	if (is_rechecked(&engine->rechecks, plan))
 		return "its rows may be rechecked after a concurrent update";
-	if ((demands.order && gives_order(engine, plan)) ||
+	if ((demands.order && !keeps_order(plan) && gives_order(engine, plan)) ||
 		(demands.branch_order && (IsA(plan, Append) || IsA(plan, Result))))
 		return "the order of its rows may matter";
 	if (!expression_is_supported((Node *) plan->targetlist) ||

@@ -75,6 +75,12 @@ is_parallel_safe(Survey *survey, Plan *plan)
 	survey->operators = lappend(survey->operators, plan);
 	if (needs_leader((Node *) plan_expressions(plan), survey))
 		return false;
+	if (IsA(plan, CteScan))
+	{
+		Plan *body = *subplan_slot(survey->engine, ((CteScan *) plan)->ctePlanId);
+
+		return list_member_ptr(survey->operators, body) || is_parallel_safe(survey, body);
+	}
 	if (is_scan(plan))
 		count_workers(survey, (Scan *) plan);
 	foreach (cell, inputs)
@@ -124,14 +130,14 @@ reads_temporary_table(const PlannedStmt *statement)
 }
 
 int
-engine_plan_workers(EnginePlan *engine, Gather *top)
+engine_plan_workers(EnginePlan *engine, Gather *top, Cost cost)
 {
 	PlannedStmt *statement = engine->editor->statement;
 	Survey survey = {engine};
 	ListCell *cell;
 
-	if (top->plan.total_cost < LEAST_COST * parallel_setup_cost ||
-		!is_parallel_safe(&survey, outerPlan(top)) || survey.workers == 0)
+	if (cost < LEAST_COST * parallel_setup_cost || !is_parallel_safe(&survey, outerPlan(top)) ||
+		survey.workers == 0)
 		return 0;
 	survey.params = bms_del_members(survey.params, survey.local_params);
 	if (!can_send_params(&survey) || reads_temporary_table(statement))
@@ -141,7 +147,7 @@ engine_plan_workers(EnginePlan *engine, Gather *top)
 	{
 		Plan *plan = lfirst(cell);
 
-		plan->parallel_aware = is_scan(plan);
+		plan->parallel_aware = is_scan(plan) && !IsA(plan, CteScan);
 		top->plan.initPlan = list_concat(top->plan.initPlan, plan->initPlan);
 		plan->initPlan = NIL;
 	}

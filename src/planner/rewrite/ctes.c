@@ -5,18 +5,11 @@
 #include "optimizer/optimizer.h"
 
 #include "expr/safety.h"
+#include "planner/rewrite/cte_readers.h"
 #include "planner/rewrite/query_parts.h"
 
 /* Storing and reading rows costs about what joining them again does, up to so many times. */
 #define MOST_JOIN_READERS 3
-
-typedef struct Readers
-{
-	const CommonTableExpr *cte;
-	int level;
-	bool all_pick_constants;
-	bool have_safe_conditions;
-} Readers;
 
 static bool
 compares_with_constant(Node *condition)
@@ -29,51 +22,22 @@ compares_with_constant(Node *condition)
 }
 
 /* A condition on the reader alone will move into the CTE, ahead of the CTE's own. */
-static void
-check_reader(Readers *readers, const Query *query, int index)
+static bool
+picks_constant_safely(const CteReference *reference)
 {
 	bool picks_constant = false;
 	ListCell *cell;
 
-	foreach (cell, make_ands_implicit(
-					   canonicalize_qual((Expr *) copyObjectImpl(query->jointree->quals), false)))
+	foreach (cell, reference->conditions)
 	{
-		Node *condition = lfirst(cell);
-		List *columns = pull_vars_of_level(condition, 0);
-		bool is_own = columns != NIL;
-
-		for (int i = 0; i < list_length(columns); i++)
-			is_own &= list_nth_node(Var, columns, i)->varno == index;
-		if (!is_own)
-			continue;
-		picks_constant |= compares_with_constant(condition);
-		readers->have_safe_conditions &= !condition_may_fail(condition);
+		if (condition_may_fail(lfirst(cell)))
+			return false;
+		picks_constant |= compares_with_constant(lfirst(cell));
 	}
-	readers->all_pick_constants &= picks_constant;
-	foreach (cell, query->jointree->fromlist)
-		readers->have_safe_conditions &= IsA(lfirst(cell), RangeTblRef);
-}
-
-static bool
-find_readers(Node *node, Readers *readers)
-{
-	Query *query = (Query *) node;
-	ListCell *cell;
-
-	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, find_readers, readers);
-	readers->level++;
-	foreach (cell, query->rtable)
-	{
-		RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_CTE && (int) entry->ctelevelsup == readers->level &&
-			strcmp(entry->ctename, readers->cte->ctename) == 0)
-			check_reader(readers, query, foreach_current_index(cell) + 1);
-	}
-	query_tree_walker(query, find_readers, readers, 0);
-	readers->level--;
-	return false;
+	foreach (cell, reference->query->jointree->fromlist)
+		if (!IsA(lfirst(cell), RangeTblRef))
+			return false;
+	return picks_constant;
 }
 
 static bool
@@ -138,43 +102,55 @@ static bool
 should_inline(Query *owner, const CommonTableExpr *cte)
 {
 	Query *body = castNode(Query, cte->ctequery);
-	Readers readers = {cte, -1, true, true};
+	ListCell *cell;
 
-	if (cte->cterefcount < 2 || cte->ctematerialized != CTEMaterializeDefault ||
-		cte->cterecursive || reads_sample_or_limit((Node *) body, NULL) ||
-		aggregates_inexactly((Node *) body, NULL))
+	if (cte->ctematerialized != CTEMaterializeDefault ||
+		reads_sample_or_limit((Node *) body, NULL) || aggregates_inexactly((Node *) body, NULL))
 		return false;
 	if (only_joins_tables(body))
 		return cte->cterefcount <= MOST_JOIN_READERS && !query_may_fail(body, list_make1(owner)) &&
 			   !conditions_may_fail((Node *) owner, NULL);
 	if (!is_union_all(body))
 		return false;
-	find_readers((Node *) owner, &readers);
-	return readers.all_pick_constants && readers.have_safe_conditions;
+	foreach (cell, cte_references(owner, cte))
+		if (!picks_constant_safely(lfirst(cell)))
+			return false;
+	return true;
 }
 
 static bool
-inline_ctes(Node *node, bool *has_changed)
+rewrite_ctes(Node *node, bool *has_changed)
 {
 	Query *query = (Query *) node;
 	ListCell *cell;
 
 	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, inline_ctes, has_changed);
+		return expression_tree_walker(node, rewrite_ctes, has_changed);
 	foreach (cell, query->cteList)
-		if (should_inline(query, lfirst(cell)))
+	{
+		CommonTableExpr *cte = lfirst(cell);
+
+		if (cte->cterefcount < 2 || cte->cterecursive ||
+			cte->ctematerialized == CTEMaterializeNever ||
+			castNode(Query, cte->ctequery)->commandType != CMD_SELECT ||
+			castNode(Query, cte->ctequery)->rowMarks != NIL)
+			continue;
+		if (should_inline(query, cte))
 		{
-			lfirst_node(CommonTableExpr, cell)->ctematerialized = CTEMaterializeNever;
+			cte->ctematerialized = CTEMaterializeNever;
 			*has_changed = true;
 		}
-	return query_tree_walker(query, inline_ctes, has_changed, 0);
+		else
+			*has_changed |= cte_restrict(query, cte);
+	}
+	return query_tree_walker(query, rewrite_ctes, has_changed, 0);
 }
 
 bool
-ctes_inline(Query *query)
+ctes_rewrite(Query *query)
 {
 	bool has_changed = false;
 
-	inline_ctes((Node *) query, &has_changed);
+	rewrite_ctes((Node *) query, &has_changed);
 	return has_changed;
 }

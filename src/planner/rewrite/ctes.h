@@ -1,4 +1,4 @@
-/* Chooses the CTEs that are better planned anew for each reader than computed once. */
+/* A CTE with several readers is planned anew for each, or computed once for what they need. */
 #ifndef SIEVE_PLANNER_REWRITE_CTES_H
 #define SIEVE_PLANNER_REWRITE_CTES_H
 
@@ -6,7 +6,7 @@
 
 #include "nodes/parsenodes.h"
 
-/* Marks them NOT MATERIALIZED, at every level. True if there is one. */
-extern bool ctes_inline(Query *query);
+/* At every level. True if the query has changed. */
+extern bool ctes_rewrite(Query *query);
 
 #endif

@@ -72,7 +72,11 @@ class Generator:
             return self.summary(source)
         if shape < 0.5:
             return source.select(canonical(values)) + self.order_and_limit(values)
-        if shape < 0.6 and source.rows < 2 * MAX_ROWS:
+        if shape < 0.55:
+            # Answers are compared as sets, so the order must show in the rows.
+            ordered = f"{source.select(canonical(values))} ORDER BY {self.ordering(values)}"
+            return f"SELECT row_number() OVER (), * FROM ({ordered}) AS ordered"
+        if shape < 0.65 and source.rows < 2 * MAX_ROWS:
             # Wide rows fill the queues from the workers.
             return source.select(f"{canonical(values)}, '{'-' * 200}'")
         return source.select(f"count(*), sum(hashtext(ROW({canonical(values)})::text))")
@@ -165,7 +169,7 @@ class Generator:
             relation = self.correlated(relation)
         if self.chance(0.3):
             wrappers = [self.grouped] * 3 + [self.windowed, self.set_operation] * 2
-            wrappers += [self.limited, self.distinct, self.projected, self.shared]
+            wrappers += [self.limited, self.distinct, self.projected, self.shared, self.shared]
             return self.random.choice(wrappers)(relation)
         return relation
 
@@ -183,11 +187,21 @@ class Generator:
             other = replace(other, sql=f"{other.sql}::text COLLATE caseless")
         return one, other
 
+    def range_condition(self, left: Relation, right: Relation) -> str:
+        tests = []
+        for operators in self.random.sample(
+            [["<", "<="], [">", ">="]], self.random.choice([1, 2, 2])
+        ):
+            one, other = self.equality(left, right)
+            step = self.random.choice(["", "", "", " + 3", " - 1"]) if one.family is INTEGER else ""
+            tests.append(f"{one.sql} {self.random.choice(operators)} {other.sql}{step}")
+        return " AND ".join(tests)
+
     def join_condition(self, left: Relation, right: Relation) -> tuple[str, float]:
         """Adds keys until the join is small enough."""
         clauses, rows = [], left.rows * right.rows
-        if rows < MAX_ROWS and self.chance(0.15):
-            return f"{self.integer(left).sql} < {self.integer(right).sql}", rows / 2
+        if rows < 3 * MAX_ROWS and self.chance(0.2):
+            return self.range_condition(left, right), rows / 2
         while not clauses or self.chance(0.12) or (rows > MAX_ROWS and len(clauses) < 4):
             one, other = self.equality(left, right)
             clauses.append(f"{one.sql} = {other.sql}")
@@ -332,21 +346,66 @@ class Generator:
         sql = f"{relation.select(listed(values))} GROUP BY {grouping}"
         return self.subquery(sql, values, relation.rows)
 
+    def ordering(self, values: list[Value]) -> str:
+        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
+        return ", ".join(value.sql + self.random.choice(directions) for value in values)
+
+    def frame(self, unit: str) -> str:
+        starts = ["UNBOUNDED PRECEDING", "3 PRECEDING", "CURRENT ROW", "1 FOLLOWING"]
+        ends = ["1 PRECEDING", "CURRENT ROW", "2 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        if unit == "RANGE":
+            starts, ends = starts[::2], ends[1::2]
+        start = self.random.choice(starts)
+        end = self.random.choice([e for e in ends if "PREC" in start or "FOLL" in e])
+        exclusion = " EXCLUDE GROUP" if self.chance(0.05) else ""
+        return f"{unit} BETWEEN {start} AND {end}{exclusion}"
+
+    def window_calls(self, values: list[Value], tells_rows_apart: bool) -> list[Value]:
+        """A function that tells peers apart is ordered by every column, so they are equal."""
+        random, number, value = self.random, values[0].sql, self.random.choice(values)
+        keys = self.some(values, 2) if self.chance(0.8) else []
+        order = [v for v in values if v not in keys] or values
+        functions = ["rank()", "dense_rank()", "count(*)", f"max({number})", f"count({value.sql})"]
+        functions += [f"sum({number} % 100)", f"count(*) FILTER (WHERE {number} > 9)"]
+        functions += ["(cume_dist() OVER {} * 99)::int", "(percent_rank() OVER {} * 99)::int"]
+        calls = [Value(function, INTEGER, 0.3) for function in functions]
+        calls.append(Value(f"avg({number})", NUMERIC, 0.1))
+        units = ["RANGE", "GROUPS"]
+        if tells_rows_apart:
+            units += ["ROWS"] * 3
+            calls += [Value("row_number()", INTEGER, 0.3)] * 4 + [Value("ntile(3)", INTEGER, 0.3)]
+            calls.append(Value(f"lead({number}, 2, {number})", INTEGER, 0.1))
+            for form in ("lag({})", "lead({})", "lag({}, -2)", "first_value({})", "last_value({})"):
+                calls.append(replace(value, sql=form.format(value.sql)))
+            calls.append(replace(value, sql=f"nth_value({value.sql}, 2)"))
+        else:
+            order = self.some(order, 2) if self.chance(0.6) else []
+        window = f"PARTITION BY {listed(keys)}" if keys else ""
+        if order:
+            window += f" ORDER BY {self.ordering(order)}"
+            window += f" {self.frame(random.choice(units))}" if self.chance(0.4) else ""
+        return [
+            replace(c, sql=(c.sql if "OVER" in c.sql else c.sql + " OVER {}").format(f"({window})"))
+            for c in self.some(calls, 2)
+        ]
+
     def windowed(self, relation: Relation) -> Relation:
         values = self.outputs(relation, 3)
-        windows = []
-        for _ in range(self.random.choice([1, 1, 2])):
-            partition = f"PARTITION BY {listed(self.some(values, 2))}" if self.chance(0.8) else ""
-            function = self.random.choice(["count(*)", "rank()", f"max({values[0].sql})"])
-            order = f"ORDER BY {self.random.choice(values).sql}" if self.chance(0.5) else ""
-            windows.append(Value(f"{function} OVER ({partition} {order})", INTEGER, 0.3))
-        values += windows
-        return self.subquery(relation.select(listed(values)), values, relation.rows)
+        calls = self.window_calls(values, self.chance(0.6))
+        if self.chance(0.3):
+            calls += self.window_calls(values, False)
+        result = self.subquery(
+            relation.select(listed(values + calls)), values + calls, relation.rows
+        )
+        tested = result.values[len(values)]
+        if tested.family is INTEGER and self.chance(0.4):
+            test = self.random.choice(["{} = 1", "{} <= 3", "{} < 2", "4 > {}", "{} > 1"])
+            return replace(result, conditions=(test.format(tested.sql),))
+        return result
 
     def order_and_limit(self, values: list[Value]) -> str:
         """Rows that tie are equal in every column, so any of them will do."""
-        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
-        order = ", ".join(value.sql + self.random.choice(directions) for value in values)
+        order = self.ordering(values)
         count = self.random.choice([1, 5, 30, 200])
         limits = ["LIMIT {}"] * 3 + ["LIMIT {} OFFSET 3", "FETCH NEXT {} ROWS WITH TIES"]
         return f" ORDER BY {order} {self.random.choice(limits).format(count)}"
@@ -364,7 +423,7 @@ class Generator:
             sql = relation.select(f"DISTINCT {listed(values)}")
         else:
             outputs = f"DISTINCT ON ({values[0].sql}) {listed(values)}"
-            sql = f"{relation.select(outputs)} ORDER BY {listed(values)}"
+            sql = f"{relation.select(outputs)} ORDER BY {self.ordering(values)}"
         return self.subquery(sql, values, relation.rows)
 
     def projected(self, relation: Relation) -> Relation:
@@ -378,9 +437,27 @@ class Generator:
         values, name = self.outputs(relation, 3), self.alias()
         kind = self.random.choice(["MATERIALIZED", ""])
         sql = f"WITH {name} AS {kind} ({relation.select(listed(values))}) "
-        return self.subquery(
-            f"{sql} TABLE {name} UNION ALL TABLE {name}", values, relation.rows * 2
+        if self.chance(0.3):
+            return self.subquery(
+                f"{sql} TABLE {name} UNION ALL TABLE {name}", values, relation.rows * 2
+            )
+        left, right = (self.subquery(f"TABLE {name}", values, relation.rows) for _ in range(2))
+        left, right = (
+            replace(side, conditions=(self.condition(side),)) if self.chance(0.7) else side
+            for side in (left, right)
         )
+        if self.chance(0.3):
+            right = self.grouped(right)
+        condition, rows = self.join_condition(left, right)
+        kind = self.random.choice(["INNER", "INNER", "LEFT", "FULL"])
+        both = Relation(
+            f"{left.sql} {kind} JOIN {right.sql} ON {condition}",
+            left.values + right.values,
+            rows + 2 * relation.rows,
+            left.conditions + right.conditions,
+        )
+        values = self.outputs(both, 4)
+        return self.subquery(sql + both.select(listed(values)), values, both.rows)
 
     def set_operation(self, relation: Relation) -> Relation:
         other = self.relation(0)

@@ -50,6 +50,8 @@ SPILLING = {"work_mem": "64kB", "hash_mem_multiplier": 1}
 TIMED_OUT = "57014"
 DATA_ERROR = ("21", "22")
 OPERATORS = {"SieveAgg", "SieveAppend", "SieveProject", "SieveRows", "SieveTopN"}
+OPERATORS |= {"SieveSort", "SieveWindow", "SieveCTE"}
+SPILLERS = {"SieveAgg": "groups", "SieveSort": "a sort", "SieveCTE": "a CTE"}
 OVERFLOW = "22003"
 ALWAYS = {"jit_above_cost": -1, "plan_cache_mode": "force_generic_plan"}
 
@@ -112,7 +114,8 @@ class Case:
             elif name in OPERATORS:
                 facts.add(name)
             if node.get("Disk Usage"):
-                facts |= {"spilled", "groups spilled" if name == "SieveAgg" else "a join spilled"}
+                facts |= {"spilled", f"{SPILLERS.get(name, 'a join')} spilled"}
+            facts |= {key for key in ("Highest Rank", "Divided By", "Range Cond") if key in node}
         return facts
 
     def join_order(self, session: Session, enabled: str) -> list[str]:

@@ -1,0 +1,152 @@
+#include "engine/sort/order.h"
+
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+#include "utils/varlena.h"
+
+#include "types/decimal.h"
+
+bool
+order_key_is_supported(Oid type, Oid sort_operator, Oid collation)
+{
+	TypeCacheEntry *order = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+	type = getBaseType(type);
+	if ((sort_operator != order->lt_opr && sort_operator != order->gt_opr) ||
+		(type_is_collatable(type) && !OidIsValid(collation)))
+		return false;
+	return type_traits(type) != NULL || type_is_enum(type) ||
+		   (type < FirstGenbkiObjectId && get_typlen(type) > 0);
+}
+
+void
+order_key_prepare(const OrderKey *key, SortSupport support, bool abbreviates)
+{
+	*support = (SortSupportData){.ssup_cxt = CurrentMemoryContext,
+								 .ssup_collation = key->collation,
+								 .abbreviate = abbreviates};
+	PrepareSortSupportFromOrderingOp(key->sort_operator, support);
+	support->ssup_reverse = false;
+}
+
+static void
+describe_key(const Sort *sort, int index, OrderKey *key, KeyFormat *format)
+{
+	TargetEntry *column = list_nth(sort->plan.targetlist, sort->sortColIdx[index] - 1);
+	Oid type = getBaseType(exprType((Node *) column->expr));
+	const TypeTraits *traits = type_traits(type);
+
+	*key = (OrderKey){.method = traits != NULL ? traits->method : COMPARE_BY_FUNCTION,
+					  .type = value_type(type),
+					  .sort_operator = sort->sortOperators[index],
+					  .collation = sort->collations[index],
+					  .nulls_first = sort->nullsFirst[index]};
+	get_equality_op_for_ordering_op(key->sort_operator, &key->descending);
+	if (key->type.kind == VALUE_STRING &&
+		operator_compare_method(key->sort_operator, key->collation) != COMPARE_BY_FUNCTION)
+		key->collation = C_COLLATION_OID;
+	order_key_prepare(key, &key->support, false);
+
+	/* A string is fetched and unpadded once, not at each comparison. */
+	*format = (KeyFormat){key->method == COMPARE_AS_BYTES		   ? KEYS_AS_STRINGS :
+						  key->method == COMPARE_AS_UNPADDED_BYTES ? KEYS_AS_UNPADDED :
+																	 KEYS_AS_THEY_ARE,
+						  key->type, value_cell_kind(key->type)};
+}
+
+RowOrder
+row_order_create(const Sort *sort, RowFormat *format)
+{
+	RowOrder order = {&format->layout, palloc_values(OrderKey, sort->numCols), sort->numCols};
+	int *columns = palloc_values(int, sort->numCols);
+
+	format->keys = palloc_values(KeyFormat, sort->numCols);
+	format->key_count = sort->numCols;
+	format->key_columns = columns;
+	format->layout.groups_nulls = true;
+	for (int key = 0; key < sort->numCols; key++)
+	{
+		columns[key] = sort->sortColIdx[key] - 1;
+		describe_key(sort, key, &order.keys[key], &format->keys[key]);
+	}
+	return order;
+}
+
+static int
+compare_strings(Bytes a, Bytes b, Oid collation)
+{
+	int sign;
+
+	if (collation != C_COLLATION_OID)
+		return varstr_cmp((const char *) a.data, (int) a.size, (const char *) b.data, (int) b.size,
+						  collation);
+	sign = memcmp(a.data, b.data, Min(a.size, b.size));
+	return sign != 0 ? sign : (a.size > b.size) - (a.size < b.size);
+}
+
+static Datum
+datum_in(const RowOrder *order, int key, const uint8 *row, void *buffer)
+{
+	int64 word = cell_word(&order->layout->columns[key], row);
+
+	if (order->keys[key].type.kind == VALUE_WORD)
+		return (Datum) word;
+	if ((uint8) word == TAG_DATUM)
+		return PointerGetDatum(row_tail_value(order->layout, key, row).data);
+	return decimal_from_int128(word >> 8, (uint8) word, buffer);
+}
+
+static pg_noinline int
+compare_slowly(const RowOrder *order, int index, const uint8 *a, const uint8 *b)
+{
+	OrderKey *key = &order->keys[index];
+	int32 buffers[2][DECIMAL_INT128_SIZE / sizeof(int32)];
+
+	if (key->type.kind == VALUE_STRING)
+		return compare_strings(string_in_row(order->layout, index, a),
+							   string_in_row(order->layout, index, b), key->collation);
+	return key->support.comparator(datum_in(order, index, a, buffers[0]),
+								   datum_in(order, index, b, buffers[1]), &key->support);
+}
+
+static inline int
+compare_values(const RowOrder *order, int index, const uint8 *a, const uint8 *b)
+{
+	CompareMethod method = order->keys[index].method;
+	int64 x = cell_word(&order->layout->columns[index], a);
+	int64 y = cell_word(&order->layout->columns[index], b);
+
+	if (method == COMPARE_AS_FLOATS)
+	{
+		x = ordered_float(x);
+		y = ordered_float(y);
+	}
+	else if (method != COMPARE_AS_INTEGERS &&
+			 ((uint8) x >= TAG_TAIL ||
+			  (method == COMPARE_AS_NUMERICS ? (uint8) x != (uint8) y : x != y)))
+		return compare_slowly(order, index, a, b);
+	return (x > y) - (x < y);
+}
+
+int
+row_order_difference(const RowOrder *order, const uint8 *a, const uint8 *b, int *sign)
+{
+	for (int index = 0; index < order->key_count; index++)
+	{
+		const OrderKey *key = &order->keys[index];
+		bool a_is_null = cell_is_null(&order->layout->columns[index], a);
+		bool b_is_null = cell_is_null(&order->layout->columns[index], b);
+
+		if (a_is_null || b_is_null)
+			*sign = key->nulls_first ? b_is_null - a_is_null : a_is_null - b_is_null;
+		else
+			*sign = compare_values(order, index, key->descending ? b : a, key->descending ? a : b);
+		if (*sign != 0)
+			return index;
+	}
+	return order->key_count;
+}

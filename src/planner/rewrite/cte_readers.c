@@ -1,0 +1,234 @@
+#include "planner/rewrite/cte_readers.h"
+
+#include "access/stratnum.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/prep.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "planner/rewrite/query_parts.h"
+
+typedef struct CteSearch
+{
+	const CommonTableExpr *cte;
+	int level;
+	List *references;
+} CteSearch;
+
+static List *
+conjuncts(Node *conditions)
+{
+	return make_ands_implicit(canonicalize_qual((Expr *) copyObjectImpl(conditions), false));
+}
+
+/*
+ * False unless the entry is in this part of FROM. "above" are the conditions that the part's rows
+ * must pass. They say nothing of a side that a join fills with NULLs.
+ */
+static bool
+find_conditions(Node *from, int index, List *above, List **found)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(from, RangeTblRef))
+	{
+		*found = above;
+		return ((RangeTblRef *) from)->rtindex == index;
+	}
+	if (IsA(from, FromExpr))
+	{
+		above = list_concat_copy(above, conjuncts(((FromExpr *) from)->quals));
+		foreach (cell, ((FromExpr *) from)->fromlist)
+			if (find_conditions(lfirst(cell), index, above, found))
+				return true;
+		return false;
+	}
+
+	JoinExpr *join = castNode(JoinExpr, from);
+	List *own = conjuncts(join->quals);
+	List *both = join->jointype == JOIN_INNER ? list_concat_copy(above, own) : NIL;
+	bool is_left = join->jointype == JOIN_LEFT;
+	bool is_right = join->jointype == JOIN_RIGHT;
+
+	return find_conditions(join->larg, index,
+						   is_left	? above :
+						   is_right ? own :
+									  both,
+						   found) ||
+		   find_conditions(join->rarg, index,
+						   is_left	? own :
+						   is_right ? above :
+									  both,
+						   found);
+}
+
+static bool
+reads_only_entry(Node *condition, int index)
+{
+	List *columns = pull_vars_of_level(condition, 0);
+	ListCell *cell;
+
+	foreach (cell, columns)
+		if (lfirst_node(Var, cell)->varno != index)
+			return false;
+	return columns != NIL;
+}
+
+static CteReference *
+describe_reference(const Query *query, int index)
+{
+	CteReference *reference = palloc0(sizeof(CteReference));
+	List *conditions;
+	ListCell *cell;
+
+	*reference = (CteReference){query, index};
+	if (find_conditions((Node *) query->jointree, index, NIL, &conditions))
+		foreach (cell, conditions)
+			if (reads_only_entry(lfirst(cell), index))
+				reference->conditions = lappend(reference->conditions, lfirst(cell));
+	return reference;
+}
+
+static bool
+find_references(Node *node, CteSearch *search)
+{
+	Query *query = (Query *) node;
+	ListCell *cell;
+
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, find_references, search);
+	search->level++;
+	foreach (cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_CTE && (int) entry->ctelevelsup == search->level &&
+			strcmp(entry->ctename, search->cte->ctename) == 0)
+			search->references = lappend(
+				search->references, describe_reference(query, foreach_current_index(cell) + 1));
+	}
+	query_tree_walker(query, find_references, search, 0);
+	search->level--;
+	return false;
+}
+
+List *
+cte_references(Query *owner, const CommonTableExpr *cte)
+{
+	CteSearch search = {cte, -1};
+
+	find_references((Node *) owner, &search);
+	return search.references;
+}
+
+static bool
+is_column(Node *node, AttrNumber number)
+{
+	const Var *column = (const Var *) expression_without_relabeling((Expr *) node);
+
+	return IsA(column, Var) && column->varattno == number && column->varlevelsup == 0;
+}
+
+static bool
+varies(Node *node, void *unused)
+{
+	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) ||
+							IsA(node, GroupingFunc) || expression_tree_walker(node, varies, NULL));
+}
+
+/* It may move beneath a grouping, so it must not tell apart values that the grouping does not. */
+static bool
+compares(Oid operator, Oid collation, List *operands, AttrNumber number)
+{
+	int side = is_column(linitial(operands), number) ? 0 : 1;
+	Node *column;
+
+	if (list_length(operands) != 2 || !is_column(list_nth(operands, side), number) ||
+		varies(list_nth(operands, 1 - side), NULL))
+		return false;
+	column = (Node *) expression_without_relabeling(list_nth(operands, side));
+	return collation == exprCollation(column) &&
+		   op_in_opfamily(operator,
+						  lookup_type_cache(exprType(column), TYPECACHE_BTREE_OPFAMILY)->btree_opf);
+}
+
+/* A condition on the one column that follows from the given one, or NULL. */
+static Expr *
+implied_condition(Expr *condition, AttrNumber number)
+{
+	const OpExpr *test = (const OpExpr *) condition;
+	const ScalarArrayOpExpr *among = (const ScalarArrayOpExpr *) condition;
+	List *parts = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (is_andclause(condition) || is_orclause(condition))
+	{
+		foreach (cell, ((BoolExpr *) condition)->args)
+		{
+			Expr *part = implied_condition(lfirst(cell), number);
+
+			if (part != NULL)
+				parts = lappend(parts, part);
+			else if (is_orclause(condition))
+				return NULL;
+		}
+		return parts == NIL			   ? NULL :
+			   list_length(parts) == 1 ? linitial(parts) :
+			   is_andclause(condition) ? make_andclause(parts) :
+										 make_orclause(parts);
+	}
+	if ((IsA(condition, OpExpr) && compares(test->opno, test->inputcollid, test->args, number)) ||
+		(IsA(condition, ScalarArrayOpExpr) && is_column(linitial(among->args), number) &&
+		 compares(among->opno, among->inputcollid, among->args, number)))
+		return condition_may_fail((Node *) condition) ? NULL : condition;
+	return NULL;
+}
+
+static Node *
+over_first_entry(Node *node, void *unused)
+{
+	const Var *column = (const Var *) node;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, over_first_entry, NULL);
+	return (Node *) makeVar(1, column->varattno, column->vartype, column->vartypmod,
+							column->varcollid, 0);
+}
+
+/* A condition for each column, since only those can pass a grouping or a join on their own. */
+bool
+cte_restrict(Query *owner, CommonTableExpr *cte)
+{
+	List *alternatives = NIL;
+	List *conditions = NIL;
+	Query *outer;
+	ListCell *cell;
+
+	foreach (cell, cte_references(owner, cte))
+		alternatives =
+			lappend(alternatives, make_ands_explicit(((CteReference *) lfirst(cell))->conditions));
+	for (AttrNumber column = 1; column <= list_length(cte->ctecoltypes); column++)
+	{
+		Expr *condition = implied_condition(make_orclause(alternatives), column);
+
+		if (condition != NULL)
+			conditions = lappend(conditions, over_first_entry((Node *) condition, NULL));
+	}
+	if (conditions == NIL)
+		return false;
+
+	outer = query_over(castNode(Query, cte->ctequery));
+	for (AttrNumber column = 1; column <= list_length(cte->ctecoltypes); column++)
+		query_add_column(outer, (Expr *) query_column(outer, 1, column));
+	outer->jointree->quals = (Node *) make_ands_explicit(conditions);
+	cte->ctequery = (Node *) outer;
+	return true;
+}

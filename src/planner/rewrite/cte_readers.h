@@ -1,0 +1,21 @@
+/* What the readers of a CTE ask of its rows. */
+#ifndef SIEVE_PLANNER_REWRITE_CTE_READERS_H
+#define SIEVE_PLANNER_REWRITE_CTE_READERS_H
+
+#include "postgres.h"
+
+#include "nodes/parsenodes.h"
+
+typedef struct CteReference
+{
+	const Query *query;
+	int index;		  /* in its range table */
+	List *conditions; /* on this entry alone; a row that fails one has no effect on the result */
+} CteReference;
+
+/* "owner" is the query whose WITH has the CTE. */
+extern List *cte_references(Query *owner, const CommonTableExpr *cte);
+/* Makes the CTE leave out rows that every reader rejects. True if it has changed. */
+extern bool cte_restrict(Query *owner, CommonTableExpr *cte);
+
+#endif
