@@ -20,7 +20,7 @@ typedef struct CallExpression
 	uint64 epoch; /* of the kernel's state; 0 if no parameter can change it */
 	FmgrInfo function;
 	FunctionCallInfo info;
-	Expression *whole; /* stands in for the function of an array test */
+	Expression *whole; /* stands in for the function, if the kernel is not one function's */
 } CallExpression;
 
 void
@@ -80,11 +80,13 @@ call_function(CallExpression *self, const Vector *arguments, RowList rows)
 static Vector
 evaluate_without_kernel(CallExpression *self, const Vector *arguments, RowList rows)
 {
+	if (self->whole != NULL)
+		return expression_evaluate(
+			self->whole, batch_of_vectors(arguments, self->call.argument_count, self->call.count),
+			rows);
 	if (evaluator_gives_up(self->base.evaluator))
 		return vector_of_nulls(self->base.type, rows.count);
-	if (self->whole == NULL)
-		return call_function(self, arguments, rows);
-	return expression_evaluate(self->whole, batch_of_vectors(arguments, 1, self->call.count), rows);
+	return call_function(self, arguments, rows);
 }
 
 static void
@@ -178,12 +180,12 @@ call_create(Evaluator *evaluator, Expr *source, Oid function, Oid collation, Ker
 }
 
 Expression *
-array_test_create(Evaluator *evaluator, const ScalarArrayOpExpr *source, KernelChoice choice,
-				  List *arguments, Expression *whole)
+compound_create(Evaluator *evaluator, const Expr *source, Oid collation, KernelChoice choice,
+				List *arguments, Expression *whole)
 {
-	CallExpression *self = create(evaluator, &source->xpr, choice, arguments);
+	CallExpression *self = create(evaluator, source, choice, arguments);
 
-	self->call.collation = source->inputcollid;
+	self->call.collation = collation;
 	self->whole = whole;
 	return &self->base;
 }

@@ -109,8 +109,31 @@ compile_array_test(Compiler compiler, ScalarArrayOpExpr *test)
 		return NULL;
 	whole = memcpy(palloc(sizeof(*test)), test, sizeof(*test));
 	whole->args = list_make2(stand_in(linitial(test->args), 1), array);
-	return array_test_create(compiler.evaluator, test, choice, compile_list(compiler, test->args),
-							 interpreted_create(compiler.evaluator, &whole->xpr));
+	return compound_create(compiler.evaluator, &test->xpr, test->inputcollid, choice,
+						   compile_list(compiler, test->args),
+						   interpreted_create(compiler.evaluator, &whole->xpr));
+}
+
+/* NULL unless it compares a numeric quotient with a constant. */
+static Expression *
+compile_quotient_test(Compiler compiler, const OpExpr *test)
+{
+	KernelChoice choice;
+	OpExpr *division = linitial(test->args);
+	Const *limit = llast(test->args);
+
+	if (!IsA(division, OpExpr) || division->opfuncid != F_NUMERIC_DIV || !IsA(limit, Const) ||
+		limit->constisnull || (choice = kernel_for_quotient_test(test->opfuncid)).kernel == NULL)
+		return NULL;
+
+	List *arguments = compile_list(compiler, lappend(list_copy(division->args), limit));
+	OpExpr *quotient = memcpy(palloc(sizeof(OpExpr)), division, sizeof(OpExpr));
+
+	quotient->args =
+		list_make2(stand_in(linitial(division->args), 1), stand_in(lsecond(division->args), 2));
+	return compound_create(compiler.evaluator, &test->xpr, InvalidOid, choice, arguments,
+						   compile_call(compiler, unconstify(Expr *, &test->xpr), test->opfuncid,
+										InvalidOid, list_make2(quotient, limit)));
 }
 
 /* A WHEN of "CASE subject WHEN constant", over the subject as column 1; NULL for any other. */
@@ -177,11 +200,15 @@ compile_node(Compiler compiler, Expr *source)
 	OpExpr *operation = (OpExpr *) source;
 	FuncExpr *call = (FuncExpr *) source;
 	NullTest *test = (NullTest *) source;
+	Expression *compound;
 
 	switch (nodeTag(source))
 	{
 		case T_OpExpr:
 			set_opfuncid(operation);
+			compound = compile_quotient_test(compiler, operation);
+			if (compound != NULL)
+				return compound;
 			return compile_call(compiler, source, operation->opfuncid, operation->inputcollid,
 								operation->args);
 		case T_FuncExpr:

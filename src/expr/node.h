@@ -43,9 +43,10 @@ extern Expression *memo_create(Expression *body, const Expr *source, const Var *
 
 extern Expression *call_create(Evaluator *evaluator, Expr *source, Oid function, Oid collation,
 							   KernelChoice choice, List *arguments);
-/* "whole" is the same test over a batch whose one column is the tested value. */
-extern Expression *array_test_create(Evaluator *evaluator, const ScalarArrayOpExpr *source,
-									 KernelChoice choice, List *arguments, Expression *whole);
+/* For a kernel that does more than one call. "whole" does the same over a batch of the arguments.
+ */
+extern Expression *compound_create(Evaluator *evaluator, const Expr *source, Oid collation,
+								   KernelChoice choice, List *arguments, Expression *whole);
 
 extern Expression *logic_create(Evaluator *evaluator, const BoolExpr *source, List *arguments);
 extern Expression *null_test_create(Evaluator *evaluator, const NullTest *source,

@@ -62,6 +62,7 @@ counted(KernelChoice choice)
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 extern KernelChoice __real_kernel_for_function(Oid function, Oid collation);
 extern KernelChoice __real_kernel_for_array_test(const ScalarArrayOpExpr *test);
+extern KernelChoice __real_kernel_for_quotient_test(Oid comparison);
 
 KernelChoice
 __wrap_kernel_for_function(Oid function, Oid collation)
@@ -73,6 +74,12 @@ KernelChoice
 __wrap_kernel_for_array_test(const ScalarArrayOpExpr *test)
 {
 	return counted(__real_kernel_for_array_test(test));
+}
+
+KernelChoice
+__wrap_kernel_for_quotient_test(Oid comparison)
+{
+	return counted(__real_kernel_for_quotient_test(comparison));
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

@@ -140,7 +140,8 @@ def trial_module() -> Path:
     archive = scratch_directory() / "objects.a"
     objects = [path.with_suffix(".o") for path in ROOT.glob("src/**/*.c")]
     subprocess.run(["ar", "qcsT", archive, *objects], check=True)
-    wraps = "-Wl,--wrap=kernel_for_function,--wrap=kernel_for_array_test,-Bsymbolic"
+    choosers = "function", "array_test", "quotient_test"
+    wraps = "-Wl,-Bsymbolic" + "".join(f",--wrap=kernel_for_{name}" for name in choosers)
     source = Path(__file__).with_name("kernel_trial.c")
     return build_module(source, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", archive, wraps, "-lm")
 
@@ -254,6 +255,19 @@ class Kernels(ClusterTest):
             for column in "date_0", "timestamptz_0":
                 self.check(f"extract('{unit}' FROM {column})", has_kernel=False)
                 self.check(f"date_trunc('{unit}', {column})", has_kernel=False)
+
+    def test_quotients_against_constants(self) -> None:
+        for operator in "<", "<=", "=", "<>", ">=", ">":
+            for reach in TAME, WIDE, WILD:
+                quotients = self.db.text_rows(
+                    f"SELECT numeric_0 / numeric_1 FROM {reach}"
+                    " WHERE numeric_1 <> 0 AND numeric_0 IS NOT NULL"
+                )
+                for (limit,) in [("0",), ("NaN",), *choose.sample(quotients, 4)]:
+                    self.served(f"numeric_0 / numeric_1 {operator} '{limit}'", reach)
+            self.check(f"numeric_0 / numeric_1 {operator} 1")
+            self.check(f"int4_0 / 3.0 {operator} 0.33333333333333333333")
+            self.check(f"2 / numeric_0 {operator} -0.5")
 
     def test_lists(self) -> None:
         for kind in "int2", "int8", "date", "numeric", "text", "bpchar", "bytea":

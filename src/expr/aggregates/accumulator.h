@@ -128,8 +128,10 @@ extern AggregateFinish finish_decimal, finish_integer_sum, finish_average, finis
 extern const AccumulatorMethods string_extreme_methods;
 extern AggregateFinish finish_string;
 
-/* percentiles.c */
+/* collection.c */
 extern const AccumulatorMethods collection_methods;
+
+/* percentiles.c */
 extern AggregateFinish finish_percentile;
 extern bool percentile_is_supported(const Aggref *source, Oid final_function);
 

@@ -1,6 +1,8 @@
 /* Finishes the aggregates of integers and numerics, with the digits that PostgreSQL gives. */
 #include "expr/aggregates/accumulator.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -8,6 +10,7 @@
 #include "utils/numeric.h"
 
 #include "expr/aggregates/exact.h"
+#include "expr/kernels/quotients.h"
 #include "types/decimal.h"
 
 /* False if the group's result is NULL. */
@@ -110,6 +113,20 @@ numeric_of(int128 integer)
 	return exact_to_numeric((Exact){.value = integer});
 }
 
+static Exact
+divide_by_count(Exact dividend, int128 count)
+{
+	Scaled quotient;
+
+	if (dividend.numeric == 0 && dividend.value < decimal_power(DECIMAL_INT128_SCALE) &&
+		dividend.value > -decimal_power(DECIMAL_INT128_SCALE) &&
+		scaled_quotient((Scaled){dividend.value, dividend.scale}, (Scaled){count}, dividend.scale,
+						&quotient))
+		return (Exact){.value = quotient.value, .scale = quotient.scale};
+	return exact_from_numeric(
+		DirectFunctionCall2(numeric_div, exact_to_numeric(dividend), numeric_of(count)));
+}
+
 static bool
 average(const Aggregate *self, GroupList groups, int row, Exact *result)
 {
@@ -118,8 +135,7 @@ average(const Aggregate *self, GroupList groups, int row, Exact *result)
 
 	if (!stored_value(self, groups, row, &sum))
 		return false;
-	*result = exact_from_numeric(
-		DirectFunctionCall2(numeric_div, exact_to_numeric(sum), numeric_of(rows)));
+	*result = divide_by_count(sum, rows);
 	return true;
 }
 
@@ -140,7 +156,7 @@ compare_numerics(Datum a, Datum b)
  * again errs only if they were rounded up to exactly a half.
  */
 static Datum
-square_root(Datum variance)
+numeric_square_root(Datum variance)
 {
 	Datum scale = DirectFunctionCall1(numeric_scale, variance);
 	Datum root = DirectFunctionCall1(numeric_sqrt, variance);
@@ -152,6 +168,32 @@ square_root(Datum variance)
 		compare_numerics(DirectFunctionCall2(numeric_mul, root, root), variance) > 0)
 		return lower;
 	return nearest;
+}
+
+/*
+ * The root's digits are those of sqrt(value * 10^scale). That product may outgrow 128 bits, but its
+ * distance from the square of a close guess does not, and so comes out right though both wrap.
+ */
+static Exact
+square_root(Exact variance)
+{
+	double guess = sqrt((double) variance.value * (double) decimal_power(variance.scale));
+
+	if (variance.numeric != 0 || !(guess >= 1 && guess < 0x1p84))
+		return exact_from_numeric(numeric_square_root(exact_to_numeric(variance)));
+
+	uint128 square = (uint128) variance.value * decimal_power(variance.scale);
+	int128 root = (int128) guess;
+
+	root += (int64) ((double) (int128) (square - (uint128) root * root) / (2 * guess));
+	for (;;)
+	{
+		int128 rest = (int128) (square - (uint128) root * root);
+
+		if (rest <= root && rest > -root)
+			return (Exact){.value = root, .scale = variance.scale};
+		root += rest > 0 ? 1 : -1;
+	}
 }
 
 static bool
@@ -167,19 +209,18 @@ variance(const Aggregate *self, GroupList groups, int row, Exact *result)
 	if (rows <= is_sample)
 		return false;
 
-	Datum sum = exact_to_numeric(exact_load(aggregate_state(self, 0, groups, row)));
-	Datum squares = exact_to_numeric(exact_load(aggregate_state(self, 2, groups, row)));
-	Datum spread = DirectFunctionCall2(numeric_sub,
-									   DirectFunctionCall2(numeric_mul, numeric_of(rows), squares),
-									   DirectFunctionCall2(numeric_mul, sum, sum));
+	Exact sum = exact_load(aggregate_state(self, 0, groups, row));
+	Exact squares = exact_load(aggregate_state(self, 2, groups, row));
+	Exact spread = exact_add(exact_multiply(squares, (Exact){.value = rows}),
+							 exact_multiply(exact_multiply(sum, sum), (Exact){.value = -1}));
 
 	/* After a NaN or an infinity, both terms are one, and their difference is NaN. */
-	if (numeric_is_nan(DatumGetNumeric(spread)))
-		*result = (Exact){.numeric = spread};
-	else if (compare_numerics(spread, numeric_of(0)) > 0)
+	if (spread.numeric != 0 && numeric_is_nan(DatumGetNumeric(spread.numeric)))
+		*result = spread;
+	else if (exact_compare(spread, (Exact){0}) > 0)
 	{
-		spread = DirectFunctionCall2(numeric_div, spread, numeric_of(rows * (rows - is_sample)));
-		*result = exact_from_numeric(is_root ? square_root(spread) : spread);
+		spread = divide_by_count(spread, rows * (rows - is_sample));
+		*result = is_root ? square_root(spread) : spread;
 	}
 	else
 		*result = (Exact){0};

@@ -76,6 +76,18 @@ exact_add(Exact a, Exact b)
 		DirectFunctionCall2(numeric_add, exact_to_numeric(a), exact_to_numeric(b)));
 }
 
+Exact
+exact_multiply(Exact a, Exact b)
+{
+	Exact product = {.scale = a.scale + b.scale};
+
+	if (a.numeric == 0 && b.numeric == 0 && product.scale <= DECIMAL_INT128_SCALE &&
+		!__builtin_mul_overflow(a.value, b.value, &product.value))
+		return product;
+	return exact_from_numeric(
+		DirectFunctionCall2(numeric_mul, exact_to_numeric(a), exact_to_numeric(b)));
+}
+
 int
 exact_compare(Exact a, Exact b)
 {

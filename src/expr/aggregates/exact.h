@@ -25,6 +25,7 @@ extern Exact exact_from_scaled(int128 value, int scale, int display_scale);
 extern Exact exact_from_vector(const Vector *vector, uint32 row);
 
 extern Exact exact_add(Exact a, Exact b);
+extern Exact exact_multiply(Exact a, Exact b);
 extern int exact_compare(Exact a, Exact b);
 
 /* The word must not be 0. The result may point into its box. */

@@ -20,5 +20,6 @@
 
 extern void compare_words(const int64 *a, const int64 *b, int outcomes, int64 *restrict truth,
 						  int count);
+extern Kernel compare_quotients;
 
 #endif

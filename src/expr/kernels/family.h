@@ -30,6 +30,7 @@ extern const KernelEntry comparison_kernels[];
 extern const KernelEntry integer_kernels[];
 extern const KernelEntry float_kernels[];
 extern const KernelEntry numeric_kernels[];
+extern const KernelEntry quotient_kernels[];
 extern const KernelEntry numeric_cast_kernels[];
 extern const KernelEntry date_kernels[];
 extern const KernelEntry date_field_kernels[];

@@ -1,5 +1,5 @@
 /* Finds a function's kernel in the tables of the families. */
-#include "expr/kernels/family.h"
+#include "expr/kernels/comparisons.h"
 
 #include "access/transam.h"
 #include "utils/lsyscache.h"
@@ -7,8 +7,8 @@
 #include "types/text.h"
 
 static const KernelEntry *const families[] = {
-	comparison_kernels, integer_kernels,	float_kernels,	numeric_kernels, numeric_cast_kernels,
-	date_kernels,		date_field_kernels, string_kernels, like_kernels};
+	comparison_kernels,	  integer_kernels, float_kernels,	   numeric_kernels, quotient_kernels,
+	numeric_cast_kernels, date_kernels,	   date_field_kernels, string_kernels,	like_kernels};
 
 static const KernelEntry *
 find_entry(Oid function)
@@ -39,6 +39,17 @@ kernel_for_function(Oid function, Oid collation)
 	if (entry == NULL || !suits_collation(entry->flags, collation))
 		return (KernelChoice){0};
 	return (KernelChoice){entry->kernel, entry->variant, (entry->flags & KERNEL_DEAR) != 0};
+}
+
+KernelChoice
+kernel_for_quotient_test(Oid comparison)
+{
+	static const KernelEntry entries[] = {COMPARISONS(NUMERIC_, , compare_quotients)};
+
+	for (size_t i = 0; i < lengthof(entries); i++)
+		if (entries[i].function == comparison)
+			return (KernelChoice){entries[i].kernel, entries[i].variant};
+	return (KernelChoice){0};
 }
 
 List *

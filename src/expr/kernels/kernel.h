@@ -45,6 +45,8 @@ extern KernelChoice kernel_for_function(Oid function, Oid collation);
  * "present" itself, as the array may be empty or hold a NULL.
  */
 extern KernelChoice kernel_for_array_test(const ScalarArrayOpExpr *test);
+/* For "a / b op constant" on numerics. The kernel takes those three. */
+extern KernelChoice kernel_for_quotient_test(Oid comparison);
 /* The OID of every function that has a kernel for some call. */
 extern List *kernel_functions(void);
 

@@ -1,10 +1,6 @@
 /* Arithmetic on numerics: in 64 bits if the whole batch allows it, and otherwise in 128. */
 #include "expr/kernels/scaled.h"
 
-/* PostgreSQL stores a numeric in digits of four decimals, and gives a quotient at least four. */
-#define DECIMALS_PER_DIGIT 4
-#define QUOTIENT_DECIMALS 16
-
 /* A product shows the decimals of both its operands, and a sum those of the longer. */
 static const uint8 *
 combine_display_scales(const KernelCall *call, bool is_product)
@@ -130,103 +126,6 @@ multiply(KernelCall *call, Vector *result)
 	return true;
 }
 
-/* The power of 10,000 that a number's first stored digit stands for, and that digit. */
-typedef struct LeadingDigit
-{
-	int weight;
-	int digit;
-} LeadingDigit;
-
-static inline LeadingDigit
-leading_digit(uint128 magnitude, int scale)
-{
-	uint64 high = (uint64) (magnitude >> 64);
-
-	if (magnitude == 0)
-		return (LeadingDigit){0, 0};
-
-	/* 1233 / 4096 is the logarithm of 2, closely enough to be at most one too high. */
-	int exponent =
-		(high != 0 ? 64 + bit_length(high) : bit_length((uint64) magnitude)) * 1233 >> 12;
-
-	exponent -= magnitude < (uint128) decimal_power(exponent);
-
-	int weight = (exponent - scale) >> 2;
-	int below = weight * DECIMALS_PER_DIGIT + scale;
-
-	return (LeadingDigit){weight, (int) (below <= 0 ? (uint64) magnitude * decimal_powers[-below] :
-										 high == 0 && below <= DECIMAL_INT64_SCALE ?
-													  (uint64) magnitude / decimal_powers[below] :
-													  magnitude / decimal_power(below))};
-}
-
-/* The quotient times 10^shift, rounded. What would overflow is divided in several steps. */
-static inline bool
-divide_shifted(int128 dividend, int128 divisor, int shift, int128 *quotient)
-{
-	int128 raised;
-	int128 whole = 0;
-
-	if (divisor < 0)
-	{
-		dividend = -dividend;
-		divisor = -divisor;
-	}
-	if (shift < 0 && !scaled_multiply(divisor, decimal_power(-shift), &divisor))
-		return false;
-	shift = Max(shift, 0);
-	while (unlikely(shift > DECIMAL_INT128_SCALE ||
-					!scaled_multiply(dividend, decimal_power(shift), &raised)))
-	{
-		int step = Min(shift, 2 * DECIMALS_PER_DIGIT);
-
-		if (__builtin_add_overflow(whole, dividend / divisor, &whole) ||
-			!scaled_multiply(whole, decimal_power(step), &whole) ||
-			!scaled_multiply(dividend % divisor, decimal_power(step), &dividend))
-			return false;
-		shift -= step;
-	}
-	return scaled_multiply(whole, decimal_power(shift), &whole) &&
-		   !__builtin_add_overflow(whole, scaled_divide(raised, divisor, ROUND_NEAREST),
-								   quotient) &&
-		   scaled_is_valid(*quotient);
-}
-
-/* Each quotient has a scale of its own, which PostgreSQL's select_div_scale() defines. */
-static bool
-divide(KernelCall *call, Vector *result)
-{
-	const Vector *a = &call->arguments[0];
-	const Vector *b = &call->arguments[1];
-	int128 *quotients = palloc_values(int128, call->count);
-	uint8 *scales = palloc(call->count);
-	LeadingDigit below = {0};
-
-	for (int row = 0; row < call->count; row++)
-	{
-		int128 dividend = vector_decimal(a, row);
-		int128 divisor = vector_decimal(b, row);
-		LeadingDigit above = leading_digit(scaled_magnitude(dividend), a->scale);
-
-		if (row == 0 || !b->is_constant)
-			below = leading_digit(scaled_magnitude(divisor), b->scale);
-
-		int weight = above.weight - below.weight - (above.digit <= below.digit);
-		int shown = Max(vector_display_scale(a, row), vector_display_scale(b, row));
-		int scale = Max(QUOTIENT_DECIMALS - weight * DECIMALS_PER_DIGIT, shown);
-
-		scales[row] = scale;
-		if (divisor == 0 || scale > DECIMAL_INT128_SCALE || !vector_is_present(result, row) ||
-			!divide_shifted(dividend, divisor, scale - a->scale + b->scale, &quotients[row]))
-		{
-			quotients[row] = scales[row] = 0;
-			decline(call, row);
-		}
-	}
-	*result = vector_from_decimals(quotients, scales, call->present, call->count);
-	return true;
-}
-
 /* The variant says whether only negative values change. */
 static bool
 change_sign(KernelCall *call, Vector *result)
@@ -245,9 +144,13 @@ change_sign(KernelCall *call, Vector *result)
 }
 
 const KernelEntry numeric_kernels[] = {
-	{F_NUMERIC_ADD, '+', combine},			{F_NUMERIC_SUB, '-', combine},
-	{F_NUMERIC_MOD, '%', combine},			{F_MOD_NUMERIC_NUMERIC, '%', combine},
-	{F_NUMERIC_MUL, 0, multiply},			{F_NUMERIC_DIV, 0, divide, KERNEL_DEAR},
-	{F_NUMERIC_UMINUS, false, change_sign}, {F_NUMERIC_ABS, true, change_sign},
-	{F_ABS_NUMERIC, true, change_sign},		{0},
+	{F_NUMERIC_ADD, '+', combine},
+	{F_NUMERIC_SUB, '-', combine},
+	{F_NUMERIC_MOD, '%', combine},
+	{F_MOD_NUMERIC_NUMERIC, '%', combine},
+	{F_NUMERIC_MUL, 0, multiply},
+	{F_NUMERIC_UMINUS, false, change_sign},
+	{F_NUMERIC_ABS, true, change_sign},
+	{F_ABS_NUMERIC, true, change_sign},
+	{0},
 };

@@ -1,0 +1,266 @@
+#include "expr/aggregates/collection.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "pg/compat.h"
+#include "types/decimal.h"
+#include "types/traits.h"
+
+/* Values in one form, on their way into a collection. */
+typedef struct Piece
+{
+	int form;
+	int scale;
+	const char *values;
+	Size size;
+} Piece;
+
+static void *
+prepare_collection(const Accumulator *self, const Aggref *source)
+{
+	Oid order = linitial_node(SortGroupClause, source->aggorder)->sortop;
+	Node *sorted = (Node *) linitial_node(TargetEntry, source->args)->expr;
+	CollectionType *type = palloc0(sizeof(CollectionType));
+	CompareMethod method = operator_compare_method(order, InvalidOid);
+
+	type->has_keys = method == COMPARE_AS_INTEGERS || method == COMPARE_AS_FLOATS ||
+					 method == COMPARE_AS_NUMERICS;
+	type->is_descending = operator_outcomes(order) == OUTCOME_GREATER;
+	type->by_value = get_typbyval(exprType(sorted));
+	type->order.ssup_cxt = CurrentMemoryContext;
+	type->order.ssup_collation = exprCollation(sorted);
+	PrepareSortSupportFromOrderingOp(order, &type->order);
+	return type;
+}
+
+static inline bool
+is_float(const Accumulator *self)
+{
+	return self->type.kind == VALUE_FLOAT4 || self->type.kind == VALUE_FLOAT8;
+}
+
+/* Between a double's bits and an integer in the same order, either way. */
+static inline int64
+flip_negative(int64 bits)
+{
+	return bits < 0 ? bits ^ PG_INT64_MAX : bits;
+}
+
+static inline int64
+float_key(double value)
+{
+	return flip_negative((int64) Float8GetDatum(isnan(value) ? fabs(value) : value));
+}
+
+Datum
+collection_datum(const Accumulator *self, int form, int scale, int64 key)
+{
+	if (self->type.kind == VALUE_NUMERIC)
+		return decimal_from_int128(key, scale, palloc(DECIMAL_INT128_SIZE));
+	if (!is_float(self))
+		return (Datum) key;
+
+	double value = form == COLLECTION_NARROW ? (double) key : DatumGetFloat8(flip_negative(key));
+
+	return self->type.kind == VALUE_FLOAT4 ? Float4GetDatum((float4) value) : Float8GetDatum(value);
+}
+
+static inline Collection *
+collection_of(const uint64 *word)
+{
+	return (Collection *) box_of(word)->data;
+}
+
+static Piece
+piece_of(const Box *box)
+{
+	const Collection *collection = (const Collection *) box->data;
+
+	return (Piece){collection->form, collection->scale, collection->values,
+				   box->size - sizeof(Collection)};
+}
+
+/* Returns the new room at the end of the state's box. */
+static inline void *
+extend(Accumulator *self, uint64 *word, Size size)
+{
+	Size used = box_of(word)->size;
+
+	return box_resize(self->boxes, word, used + size)->data + used;
+}
+
+static void
+append_datum(Accumulator *self, uint64 *word, Datum value)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (((const CollectionType *) self->details)->by_value)
+	{
+		*(Datum *) extend(self, word, sizeof(Datum)) = value;
+		return;
+	}
+	if (self->type.length == -1)
+		value = PointerGetDatum(PG_DETOAST_DATUM(value));
+
+	Size size = datumGetSize(value, false, self->type.length);
+	char *room = extend(self, word, MAXALIGN(size));
+
+	memcpy(room, DatumGetPointer(value), size);
+	memset(room + size, 0, MAXALIGN(size) - size);
+}
+
+/* The collection's form must be the piece's or a later one. */
+static void
+append(Accumulator *self, uint64 *word, Piece piece)
+{
+	int form = collection_of(word)->form;
+	Size count = piece.size / collection_key_size(piece.form);
+
+	if (form == piece.form)
+		memcpy(extend(self, word, piece.size), piece.values, piece.size);
+	else if (form == COLLECTION_WIDE)
+	{
+		const int32 *narrow = (const int32 *) piece.values;
+		int64 *wide = extend(self, word, count * sizeof(int64));
+
+		for (Size i = 0; i < count; i++)
+			wide[i] = is_float(self) ? float_key(narrow[i]) : narrow[i];
+	}
+	else
+		for (Size i = 0; i < count; i++)
+		{
+			int32 buffer[DECIMAL_INT128_SIZE / sizeof(int32)];
+
+			/* Only numerics have both keys and datums. */
+			append_datum(self, word,
+						 decimal_from_int128(collection_key(piece.values, piece.form, i),
+											 piece.scale, buffer));
+		}
+}
+
+static pg_noinline void
+change_form(Accumulator *self, uint64 *word, int form, int scale)
+{
+	Box *old = box_of(word);
+
+	*word = 0;
+	box_resize(self->boxes, word, sizeof(Collection));
+	collection_of(word)->form = form;
+	collection_of(word)->scale = scale;
+	if (old == NULL)
+		return;
+	append(self, word, piece_of(old));
+	pfree(old);
+}
+
+/* Gives the state a collection that can take values of this form. */
+static inline void
+admit(Accumulator *self, uint64 *word, int form, int scale)
+{
+	if (*word != 0 && collection_of(word)->scale != scale)
+		form = COLLECTION_DATUMS;
+	if (unlikely(*word == 0 || collection_of(word)->form < form))
+		change_form(self, word, form, scale);
+}
+
+/* Adding 1.5 * 2^52 leaves a small whole number in a double's low bits. -0 is not taken for 0. */
+static inline bool
+narrow_float(double value, int32 *key)
+{
+	*key = (int32) Float8GetDatum(value + 0x1.8p52);
+	return Float8GetDatum(*key) == Float8GetDatum(value);
+}
+
+/* Puts the rows' keys in the buffer. The piece has none if they must be kept as datums. */
+VECTORIZED static Piece
+find_keys(const Accumulator *self, const Vector *vector, RowList rows, int64 *restrict buffer)
+{
+	const int64 *words = vector->values;
+	const double *floats = vector->values;
+	int32 *narrow = (int32 *) buffer;
+	Piece piece = {COLLECTION_NARROW, self->type.kind == VALUE_NUMERIC ? vector->scale : 0,
+				   (const char *) buffer};
+	int64 misfits = 0;
+
+	if (!((const CollectionType *) self->details)->has_keys || vector->display_scales != NULL ||
+		(vector->form != VECTOR_INT64 && vector->form != VECTOR_DOUBLE))
+		return (Piece){COLLECTION_DATUMS};
+	if (vector->form == VECTOR_DOUBLE)
+		FOR_EACH_ROW(row, rows, misfits |= !narrow_float(floats[row], narrow++));
+	else
+		FOR_EACH_ROW(row, rows, misfits |= (*narrow++ = (int32) words[row]) ^ words[row]);
+	if (misfits != 0)
+	{
+		piece.form = COLLECTION_WIDE;
+		FOR_EACH_ROW(row, rows,
+					 *buffer++ =
+						 vector->form == VECTOR_DOUBLE ? float_key(floats[row]) : words[row]);
+	}
+	piece.size = rows.count * collection_key_size(piece.form);
+	return piece;
+}
+
+static void
+collect_run(Accumulator *self, void *state, const Vector *vector, RowList rows)
+{
+	int64 buffer[BATCH_ROWS];
+	Piece piece = find_keys(self, vector, rows, buffer);
+
+	admit(self, state, piece.form, piece.scale);
+	if (piece.form != COLLECTION_DATUMS)
+		append(self, state, piece);
+	else
+		for (int i = 0; i < rows.count; i++)
+			append_datum(self, state, vector_datum(vector, self->type, (int) row_at(rows, i)));
+}
+
+static void
+collect_each(Accumulator *self, GroupList groups, const Vector *vector, RowList rows)
+{
+	int64 buffer[BATCH_ROWS];
+	Piece piece = find_keys(self, vector, rows, buffer);
+
+	piece.size = collection_key_size(piece.form);
+	for (int i = 0; i < rows.count; i++)
+	{
+		uint64 *word = group_state(groups, row_at(rows, i));
+
+		admit(self, word, piece.form, piece.scale);
+		if (piece.form == COLLECTION_DATUMS)
+			append_datum(self, word, vector_datum(vector, self->type, (int) row_at(rows, i)));
+		else if (collection_of(word)->form == COLLECTION_NARROW)
+			*(int32 *) extend(self, word, sizeof(int32)) = ((const int32 *) buffer)[i];
+		else
+			append(self, word,
+				   (Piece){piece.form, piece.scale, piece.values + i * piece.size, piece.size});
+	}
+}
+
+static void
+combine_collections(Accumulator *self, GroupList groups, GroupList flat, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		const Box *other = box_of(group_state(flat, i));
+
+		if (other == NULL)
+			continue;
+
+		Piece piece = piece_of(other);
+
+		admit(self, group_state(groups, i), piece.form, piece.scale);
+		append(self, group_state(groups, i), piece);
+	}
+}
+
+const AccumulatorMethods collection_methods = {.size = sizeof(uint64),
+											   .follows_catalog = true,
+											   .prepare = prepare_collection,
+											   .add_run = collect_run,
+											   .add_each = collect_each,
+											   .combine = combine_collections,
+											   .flatten = box_of_state};

@@ -1,0 +1,71 @@
+"""The engine's own aggregate states give PostgreSQL's digits, for any mix of values in a group."""
+
+from __future__ import annotations
+
+import os
+
+from harness import FORCED, SERIAL, ClusterTest
+
+SEED = int(os.environ.get("SIEVE_TEST_SEED", "1"))
+ROWS = 12000
+
+# Values from the random number r. Those that change with g make a state change its form.
+COLUMNS = {
+    "few": "(r * 3)::int2",
+    "small": "(r * 2000 - 1000)::int",
+    "growing": "((r - 0.5) * 10 ^ (g / 650))::int8",
+    "price": "((r - 0.3) * 10 ^ (g % 7))::numeric(12, 2)",
+    "rate": "(r / 10 ^ (g % 5))::numeric(18, 9)",
+    "long": "((r - 0.5) * 10 ^ (g / 420))::numeric(38, 3)",
+    "fine": "(r::numeric / 7)::numeric(38, 25)",
+    "odd": "CASE WHEN r < 0.001 THEN 'NaN' ELSE r END::numeric(9, 4)",
+}
+SORTED = {
+    "scales": "round(g * 0.5 ^ (g / 4000), g / 4000) + g / 4000 * 100000",
+    "whole": "CASE WHEN g < 7000 THEN round(r * 100) - 50.0 + 0 ELSE r * 1e10 END::float8 + 0",
+    "single": "CASE WHEN g > 7000 THEN round(r * 100) WHEN r < 0.01 THEN 'NaN' ELSE -r END::real",
+    "word": "md5(r::text)",
+    "span": "r * interval '1 day'",
+}
+
+
+class AggregateStates(ClusterTest):
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        values = [
+            f"CASE WHEN random() > 0.02 THEN {value} END AS {name}"
+            for name, value in (COLUMNS | SORTED).items()
+        ]
+        cls.db.run(
+            f"""SELECT setseed(1.0 / {SEED + 1});
+            CREATE TABLE t AS SELECT g, {", ".join(values)}
+            FROM (SELECT g, random() AS r FROM generate_series(1, {ROWS}) g) s; ANALYZE t"""
+        )
+
+    def check(self, aggregates: list[str], keys: list[str]) -> None:
+        for key in keys:
+            sql = f"SELECT {key}, {', '.join(aggregates)} FROM t GROUP BY 1"
+            for settings in SERIAL, {"work_mem": "1MB"}:
+                with self.db.using(FORCED | settings):
+                    nodes = self.db.nodes(sql, "COSTS OFF")
+                    self.assertIn("SieveAgg", [n.get("Custom Plan Provider") for n in nodes], sql)
+                    self.assert_stock_answer(sql)
+
+    def test_moments(self) -> None:
+        functions = "avg", "var_pop", "var_samp", "stddev_pop", "stddev_samp"
+        for column in COLUMNS:
+            self.check([f"{f}({column})" for f in functions], ["g % 3", "g / 9", "g / 2 % 999"])
+
+    def test_percentiles(self) -> None:
+        fractions = "ARRAY[0, 0.013, 0.5, 0.97, 1]"
+        for column in COLUMNS | SORTED:
+            kinds = ["disc"] if column == "word" else ["disc", "cont"]
+            self.check(
+                [
+                    f"percentile_{kind}({fractions}) WITHIN GROUP (ORDER BY {column} {order})"
+                    for kind in kinds
+                    for order in ("ASC", "DESC")
+                ],
+                ["g % 2", "g % 301"],
+            )
