@@ -92,13 +92,86 @@ hybrid_skip(HybridReader *reader, size_t count)
 	return hybrid_read_rows(reader, count, NULL, 0, NULL);
 }
 
-static void
+ALWAYS_INLINE void
 repeat_value(uint32_t value, size_t count, uint32_t *values)
 {
 	uint32_t eight[8] = {value, value, value, value, value, value, value, value};
 
 	for (size_t i = 0; i < count; i += 8)
 		memcpy(values + i, eight, sizeof(eight));
+}
+
+/*
+ * Keys that repeat a few times each, as those of an order's lines do, make many short runs of one
+ * value. Their headers are one byte and so lie at fixed distances, and no load waits for another.
+ */
+typedef struct ShortRuns
+{
+	const uint8_t *next;
+	const uint8_t *end;
+	size_t stride;
+	uint64_t mask;		/* of a header and its value */
+	uint64_t forbidden; /* bits of those that a valid short run lacks */
+} ShortRuns;
+
+ALWAYS_INLINE ShortRuns
+short_runs_of(const HybridReader *reader)
+{
+	size_t stride = 1 + (reader->width + 7) / 8;
+	uint64_t mask = low_bits(8 * stride);
+
+	return (ShortRuns){reader->next, reader->end, stride, mask,
+					   mask & ~(low_bits(reader->width) << 8 | 0x7E)};
+}
+
+/* Takes the next run if it is short, and has at most so many values. */
+ALWAYS_INLINE bool
+take_short_run(ShortRuns *runs, size_t most, size_t *length, uint32_t *value)
+{
+	if (runs->next + runs->stride > runs->end)
+		return false;
+
+	uint64_t run = load64(runs->next) & runs->mask;
+
+	*length = (uint8_t) run / 2;
+	*value = (uint32_t) (run >> 8);
+	if ((run & runs->forbidden) != 0 || *length > most)
+		return false;
+	runs->next += runs->stride;
+	return true;
+}
+
+/* Both start between two runs, and return how many of the next count values they have passed. */
+static size_t
+read_short_runs(HybridReader *reader, size_t count, uint32_t *values)
+{
+	ShortRuns runs = short_runs_of(reader);
+	size_t done = 0;
+	size_t length;
+	uint32_t value;
+
+	for (; take_short_run(&runs, count - done, &length, &value); done += length)
+	{
+		repeat_value(value, 16, values + done);
+		if (length > 16)
+			repeat_value(value, length, values + done);
+	}
+	reader->next = runs.next;
+	return done;
+}
+
+ALWAYS_INLINE size_t
+skip_short_runs(HybridReader *reader, size_t count)
+{
+	ShortRuns runs = short_runs_of(reader);
+	size_t left = count;
+	size_t length;
+	uint32_t value;
+
+	while (take_short_run(&runs, left, &length, &value))
+		left -= length;
+	reader->next = runs.next;
+	return count - left;
 }
 
 static void
@@ -128,6 +201,8 @@ hybrid_read(HybridReader *reader, size_t count, uint32_t *values)
 			repeat_value(reader->repeated, taken, values + done);
 		reader->run_position += (uint32_t) taken;
 		done += taken;
+		if (done < count && reader->packed == NULL)
+			done += read_short_runs(reader, count - done, values + done);
 	}
 	return true;
 }
@@ -179,6 +254,8 @@ hybrid_read_rows(HybridReader *reader, size_t count, const uint32_t *rows, size_
 			values[i] = (uint32_t) (load_bits(packed, (rows[i] + shift) * width) & mask);
 		for (; i < row_count && rows[i] < done; i++)
 			values[i] = reader->repeated;
+		if (done < count && packed == NULL)
+			done += skip_short_runs(reader, (i < row_count ? rows[i] : count) - done);
 	}
 	return true;
 }

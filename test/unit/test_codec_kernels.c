@@ -334,6 +334,16 @@ check_reading(HybridReader *reader, const uint32_t *expected, size_t count)
 	free(chosen);
 }
 
+static size_t
+count_left(HybridReader reader)
+{
+	size_t count = 0;
+
+	while (hybrid_skip(&reader, 1))
+		count++;
+	return count;
+}
+
 static void
 check_testing(HybridReader reader, const uint32_t *values, size_t count, uint32_t limit)
 {
@@ -358,7 +368,7 @@ check_testing(HybridReader reader, const uint32_t *values, size_t count, uint32_
 	CHECK(hybrid_test(&copies[0], count, verdicts, limit, bitmap, &matches));
 	check_bitmap(bitmap, expected[1], count, matches);
 	CHECK_EQ(hybrid_test(&copies[1], count, verdicts, largest, bitmap, &matches), count == 0);
-	CHECK(reader.next == copies[0].next && reader.run_position == copies[0].run_position);
+	CHECK_EQ(count_left(reader), count_left(copies[0]));
 	free(bitmap);
 	free(verdicts);
 }
