@@ -100,6 +100,14 @@ estimate_passing(const Candidate *candidate, RelOptInfo *outer, RelOptInfo *inne
 {
 	SpecialJoinInfo *plain = makeNode(SpecialJoinInfo);
 
+	/*
+	 * A whole table mostly has every key that refers to it, whatever the guessed numbers of
+	 * distinct keys say. If it is also the larger side, to trust those is a dear mistake.
+	 */
+	if (list_length(candidate->clauses) == 1 && IS_SIMPLE_REL(inner) &&
+		inner->rtekind == RTE_RELATION && inner->baserestrictinfo == NIL &&
+		inner->rows > outer->rows)
+		return 1;
 	plain->min_lefthand = plain->syn_lefthand = outer->relids;
 	plain->min_righthand = plain->syn_righthand = inner->relids;
 	plain->jointype = JOIN_INNER;

@@ -109,6 +109,24 @@ class ScanClauses(ClusterTest):
                 for table in "f", "h":
                     self.assertGreater(self.on_vectors(query.format(table)), 100, (table, clause))
 
+    def test_a_whole_table_is_not_hashed_to_filter_fewer_rows(self) -> None:
+        # Without a dictionary, nothing tells that each key of the lines comes four times.
+        rows = range(400_000)
+        tables = {
+            "lines": {"k": [i // 4 * 4 for i in rows]}
+            | {name: [i % 7 for i in rows] for name in "abc"},
+            "heads": {"k": rows[::4], "v": rows[::4]},
+        }
+        for name, columns in tables.items():
+            path = self.dir / f"{name}.parquet"
+            pq.write_table(
+                pa.table(columns), path, use_dictionary=list("abc"), row_group_size=40_000
+            )
+            self.db.attach(name, path)
+        sql = "SELECT sum(v) FROM lines JOIN heads USING (k) WHERE a = 1 AND b = 1 AND c = 1"
+        scans = [n["Relation Name"] for n in self.db.nodes(sql) if "Relation Name" in n]
+        self.assertEqual(scans, ["heads", "lines"])
+
     def test_errors_come_only_where_stock_has_them(self) -> None:
         self.db.set(FORCED)
         failing = "(SELECT 1 / (key - key) FROM keys)"
