@@ -89,14 +89,9 @@ condition_is_bytewise(const Condition *condition)
 	return condition->follows_bounds && condition->pattern == 0;
 }
 
-bool
-condition_accepts_bytes(const Condition *condition, const char *bytes, size_t length)
+static inline bool
+comparison_accepts_bytes(const Condition *condition, const char *bytes, size_t length)
 {
-	if (condition->accepts_nothing)
-		return false;
-	if (condition->kind != CONDITION_COMPARE)
-		return pattern_matches(condition->matcher, (Bytes){(const uint8 *) bytes, length});
-
 	Outcome outcome = OUTCOME_LESS;
 
 	for (int low = 0, high = condition->value_count; low < high && outcome != OUTCOME_EQUAL;)
@@ -110,6 +105,21 @@ condition_accepts_bytes(const Condition *condition, const char *bytes, size_t le
 			low = middle + 1;
 	}
 	return (condition->outcomes & outcome) != 0;
+}
+
+void
+condition_test_strings(const Condition *condition, const Bytes *strings, int count, uint64 *matches)
+{
+	if (condition->kind != CONDITION_COMPARE && !condition->accepts_nothing)
+	{
+		pattern_match_all(condition->matcher, strings, count, matches);
+		return;
+	}
+	memset(matches, 0, (count + 63) / 64 * sizeof(uint64));
+	for (int i = 0; i < count && !condition->accepts_nothing; i++)
+		matches[i / 64] |=
+			(uint64) comparison_accepts_bytes(condition, bytes_chars(strings[i]), strings[i].size)
+			<< i % 64;
 }
 
 /* May one of the condition's values lie within the bounds? */

@@ -76,9 +76,11 @@ extern void conditions_evaluate(List *conditions, ExprContext *context);
 extern void condition_set_operand(Condition *condition, Datum value, bool is_null);
 extern bool condition_accepts(Condition *condition, Datum value);
 extern bool condition_accepts_null(const Condition *condition);
-/* Can condition_accepts_bytes() judge a text or bytea value by its bytes alone? */
+/* Can condition_test_strings() judge a text or bytea value by its bytes alone? */
 extern bool condition_is_bytewise(const Condition *condition);
-extern bool condition_accepts_bytes(const Condition *condition, const char *bytes, size_t length);
+/* Sets a bit for each string that passes, and clears the rest of the last word. */
+extern void condition_test_strings(const Condition *condition, const Bytes *strings, int count,
+								   uint64 *matches);
 extern bool condition_may_match_range(Condition *condition, const ValueRange *range);
 
 /* Values of the column's type, one of which every accepted row holds; -1 if unknown or many. */

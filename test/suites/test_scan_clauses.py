@@ -109,6 +109,26 @@ class ScanClauses(ClusterTest):
                 for table in "f", "h":
                     self.assertGreater(self.on_vectors(query.format(table)), 100, (table, clause))
 
+    def test_a_match_does_not_span_the_strings_of_a_page(self) -> None:
+        choose = random.Random(SEED)
+        # In a page, the length of a string of 97 bytes looks like an "a".
+        sizes = [0, 1, 2, 3, 5, 40, 97]
+        words = ["".join(choose.choices("aAbcc", k=choose.choice(sizes))) for _ in range(5000)]
+        for encoding in "PLAIN", "DELTA_LENGTH_BYTE_ARRAY":
+            path = self.dir / f"{encoding}.parquet"
+            pq.write_table(
+                pa.table({"w": words}), path, use_dictionary=False, column_encoding=encoding
+            )
+            self.db.attach("words", path)
+            self.db.run("CREATE TABLE copied AS TABLE words")
+            for pattern in "%ba%", "%abba%", "%ab%ba%", "a%bc%", "%cb%a", "_%bab%", "%b_a%bb%":
+                for clause in "w LIKE", "w NOT LIKE", "w ILIKE":
+                    query = f"SELECT count(*), sum(length(w)) FROM {{}} WHERE {clause} '{pattern}'"
+                    with self.db.using({"sieve.enabled": "off"}):
+                        expected = self.db.rows(query.format("copied"))
+                    self.assertEqual(self.db.rows(query.format("words")), expected, query)
+            self.db.run("DROP FOREIGN TABLE words; DROP TABLE copied")
+
     def test_a_whole_table_is_not_hashed_to_filter_fewer_rows(self) -> None:
         # Without a dictionary, nothing tells that each key of the lines comes four times.
         rows = range(400_000)

@@ -48,7 +48,7 @@ can_count_characters(bool *is_utf8)
 
 /* Does the collation give ASCII the cases that C does? Turkish, for one, does not. */
 extern bool has_plain_cases(Oid collation);
-/* False, with no useful result, unless the text is ASCII. */
-extern bool change_case(Bytes string, bool to_upper, uint8 *restrict changed);
+/* Of the first argument, declining rows that are not ASCII. NULL if it is too long to copy. */
+extern const Bytes *change_cases(KernelCall *call, bool to_upper);
 
 #endif

@@ -1,6 +1,8 @@
 /* LIKE, ILIKE and starts_with() of a constant pattern. */
 #include "expr/kernels/characters.h"
 
+#include "utils/formatting.h"
+
 #include "expr/kernels/pattern.h"
 
 #define LIKE_NEGATED 1
@@ -16,13 +18,8 @@ prepare_pattern(const KernelCall *call, Bytes source)
 
 	if ((call->variant & LIKE_ANY_CASE) == 0)
 		*state = pattern_compile(source, (call->variant & LIKE_PREFIX) != 0);
-	else if (has_plain_cases(call->collation))
-	{
-		uint8 *folded = palloc(source.size);
-
-		if (change_case(source, false, folded))
-			*state = pattern_compile((Bytes){folded, source.size}, false);
-	}
+	else if (has_plain_cases(call->collation) && is_ascii(source))
+		*state = pattern_compile(bytes_of(asc_tolower(bytes_chars(source), source.size)), false);
 	MemoryContextSwitchTo(caller);
 	return state;
 }
@@ -33,8 +30,7 @@ like(KernelCall *call, Vector *result)
 	const Bytes *strings = call->arguments[0].values;
 	int64 *truth = result_values(call, result, VECTOR_INT64);
 	bool is_negated = (call->variant & LIKE_NEGATED) != 0;
-	uint8 *folded = NULL;
-	size_t longest = 0;
+	uint64 matches[BITMAP_WORDS(BATCH_ROWS)];
 
 	if (!call->arguments[1].is_constant)
 		return false;
@@ -45,24 +41,11 @@ like(KernelCall *call, Vector *result)
 
 	if (pattern == NULL)
 		return false;
-	if ((call->variant & LIKE_ANY_CASE) != 0)
-	{
-		for (int row = 0; row < call->count; row++)
-			longest = Max(longest, strings[row].size);
-		folded = palloc(longest);
-	}
+	if ((call->variant & LIKE_ANY_CASE) != 0 && (strings = change_cases(call, false)) == NULL)
+		return false;
+	pattern_match_all(pattern, strings, call->count, matches);
 	for (int row = 0; row < call->count; row++)
-	{
-		Bytes string = strings[row];
-
-		if (folded != NULL)
-		{
-			if (!change_case(string, false, folded))
-				decline(call, row);
-			string.data = folded;
-		}
-		truth[row] = pattern_matches(pattern, string) != is_negated;
-	}
+		truth[row] = bitmap_test(matches, row) != is_negated;
 	return true;
 }
 

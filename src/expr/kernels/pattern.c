@@ -17,6 +17,7 @@ struct Pattern
 {
 	bool is_utf8;
 	int count;
+	Bytes needle; /* the longest piece without a wildcard that is at neither end */
 	Piece pieces[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -59,6 +60,9 @@ pattern_compile(Bytes source, bool is_prefix)
 		piece->text.size++;
 	}
 	pattern->count = (int) (piece - pattern->pieces) + 1 + is_prefix;
+	for (int i = 1; i < pattern->count - 1; i++)
+		if (!pattern->pieces[i].has_wildcard && pattern->pieces[i].text.size > pattern->needle.size)
+			pattern->needle = pattern->pieces[i].text;
 	return pattern;
 }
 
@@ -126,4 +130,68 @@ pattern_matches(const Pattern *pattern, Bytes string)
 	for (int i = 1; i < last && text != NULL; i++)
 		text = match_anywhere(&pattern->pieces[i], text, end, pattern->is_utf8);
 	return text != NULL && matches_end(&pattern->pieces[last], text, end, pattern->is_utf8);
+}
+
+static inline const char *
+end_of(Bytes string)
+{
+	return bytes_chars(string) + string.size;
+}
+
+/* How many strings lie one after another, with at most a length between, as in a Parquet page. */
+static int
+count_neighbours(const Bytes *strings, int count)
+{
+	int found = 1;
+
+	while (found < count &&
+		   (uintptr_t) bytes_chars(strings[found]) - (uintptr_t) end_of(strings[found - 1]) <=
+			   sizeof(uint32))
+		found++;
+	return found;
+}
+
+static inline void
+match_row(const Pattern *pattern, const Bytes *strings, int row, uint64 *matches)
+{
+	matches[row / 64] |= (uint64) pattern_matches(pattern, strings[row]) << row % 64;
+}
+
+/* One search through all of them passes over those that lack the needle. */
+static void
+match_neighbours(const Pattern *pattern, const Bytes *strings, int first, int last, uint64 *matches)
+{
+	const char *end = end_of(strings[last]);
+	Bytes needle = pattern->needle;
+	bool needle_decides =
+		pattern->count == 3 && pattern->pieces[0].text.size + pattern->pieces[2].text.size == 0;
+
+	for (int row = first; row <= last; row++)
+	{
+		const char *start = bytes_chars(strings[row]);
+		const char *found = bytes_find(start, end - start, bytes_chars(needle), needle.size);
+
+		if (found == NULL)
+			return;
+		while (end_of(strings[row]) < found + needle.size)
+			row++;
+		if (needle_decides && found >= bytes_chars(strings[row]))
+			matches[row / 64] |= UINT64CONST(1) << row % 64;
+		else
+			match_row(pattern, strings, row, matches);
+	}
+}
+
+void
+pattern_match_all(const Pattern *pattern, const Bytes *strings, int count, uint64 *matches)
+{
+	memset(matches, 0, (count + 63) / 64 * sizeof(uint64));
+	for (int row = 0, length; row < count; row += length)
+	{
+		length = pattern->needle.size > 1 ? count_neighbours(strings + row, count - row) : 1;
+		if (length == 1)
+			match_row(pattern, strings, row, matches);
+		else
+			match_neighbours(pattern, strings, row, row + length - 1, matches);
+	}
 }

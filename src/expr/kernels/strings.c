@@ -184,7 +184,8 @@ change_case_of_word(uint64 word, uint8 first_letter)
 	return word ^ (letters & HIGH_BITS) >> 2;
 }
 
-bool
+/* False, with no useful result, unless the text is ASCII. */
+static inline bool
 change_case(Bytes string, bool to_upper, uint8 *restrict changed)
 {
 	uint8 first_letter = to_upper ? 'a' : 'A';
@@ -209,14 +210,32 @@ change_case(Bytes string, bool to_upper, uint8 *restrict changed)
 	return (bits & HIGH_BITS) == 0;
 }
 
+const Bytes *
+change_cases(KernelCall *call, bool to_upper)
+{
+	const Bytes *strings = call->arguments[0].values;
+	Bytes *changed = palloc_values(Bytes, call->count);
+	uint8 *next = allocate_copies(call);
+
+	if (next == NULL)
+		return NULL;
+	for (int row = 0; row < call->count; row++)
+	{
+		changed[row] = (Bytes){next, strings[row].size};
+		if (!change_case(strings[row], to_upper, next))
+		{
+			changed[row].size = 0;
+			decline(call, row);
+		}
+		next += changed[row].size;
+	}
+	return changed;
+}
+
 /* The variant is true for upper(). */
 static bool
 set_case(KernelCall *call, Vector *result)
 {
-	const Bytes *strings = call->arguments[0].values;
-	Bytes *changed = result_values(call, result, VECTOR_BYTES);
-	uint8 *next = allocate_copies(call);
-
 	if (call->state == NULL)
 	{
 		bool is_plain = has_plain_cases(call->collation);
@@ -224,19 +243,9 @@ set_case(KernelCall *call, Vector *result)
 		call->state = MemoryContextAlloc(call->state_memory, sizeof(bool));
 		*(bool *) call->state = is_plain;
 	}
-	if (next == NULL || !*(bool *) call->state)
-		return false;
-	for (int row = 0; row < call->count; row++)
-	{
-		changed[row] = (Bytes){next, strings[row].size};
-		if (!change_case(strings[row], call->variant, next))
-		{
-			changed[row].size = 0;
-			decline(call, row);
-		}
-		next += strings[row].size;
-	}
-	return true;
+	result->form = VECTOR_BYTES;
+	result->values = *(bool *) call->state ? change_cases(call, call->variant) : NULL;
+	return result->values != NULL;
 }
 
 const KernelEntry string_kernels[] = {

@@ -206,21 +206,10 @@ integer_list(const PredicateTest *test, int column)
 		(matches)[start / 64] = word;                                                              \
 	}
 
-static inline bool
-bytes_pass(const Condition *condition, const void *values, size_t i)
-{
-	Bytes bytes;
-
-	memcpy(&bytes, (const Bytes *) values + i, sizeof(bytes));
-	return condition_accepts_bytes(condition, (const char *) bytes.data, bytes.size);
-}
-
 static void
 test_bytes(void *context, const void *values, size_t count, uint64_t *matches)
 {
-	const Condition *condition = ((PredicateTest *) context)->condition;
-
-	MATCH_EACH(i, count, matches, bytes_pass(condition, values, i));
+	condition_test_strings(((PredicateTest *) context)->condition, values, (int) count, matches);
 }
 
 static inline bool
