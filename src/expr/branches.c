@@ -23,28 +23,6 @@ create(Evaluator *evaluator, const Expr *source, Evaluate *evaluate, List *argum
 	return self;
 }
 
-/* The entries of a list but for those at some ascending positions. */
-static RowList
-leave_out(RowList list, RowList positions)
-{
-	uint8 is_out[BATCH_ROWS];
-	uint32 *rest;
-	int count = 0;
-
-	if (positions.count == 0)
-		return list;
-	rest = palloc_values(uint32, list.count);
-	memset(is_out, 0, list.count);
-	for (int i = 0; i < positions.count; i++)
-		is_out[row_at(positions, i)] = 1;
-	for (int i = 0; i < list.count; i++)
-	{
-		rest[count] = row_at(list, i);
-		count += !is_out[i];
-	}
-	return (RowList){rest, count};
-}
-
 static Vector
 evaluate_not(Expression *expression, Batch *batch, RowList rows)
 {
@@ -59,12 +37,12 @@ evaluate_not(Expression *expression, Batch *batch, RowList rows)
 	return result;
 }
 
-static Vector
+VECTORIZED static Vector
 evaluate_and_or(Expression *expression, Batch *batch, RowList rows)
 {
 	Branches *self = (Branches *) expression;
 	int64 *values = palloc_values(int64, rows.count);
-	uint32 *undecided = palloc_values(uint32, rows.count);
+	int64 decider = self->decider;
 	uint64 *present = NULL;
 	RowList open = all_rows(rows.count);
 
@@ -73,25 +51,25 @@ evaluate_and_or(Expression *expression, Batch *batch, RowList rows)
 		Vector part =
 			expression_evaluate(list_nth(self->arguments, a), batch, row_list_pick(rows, open));
 		const int64 *truth = part.values;
-		int left = 0;
+		const uint64 *decides = vector_rows_with(&part, decider, open.count);
 
+		FOR_EACH_ROW(row, open, values[row] = *truth++ != 0);
 		if (part.present != NULL && present == NULL)
 			present = bitmap_create(rows.count, true);
-		for (int i = 0; i < open.count; i++)
+		if (a > 0 && present != NULL)
 		{
-			uint32 row = row_at(open, i);
-			bool is_known = vector_is_present(&part, i);
-			bool decides = is_known & ((truth[i] != 0) == self->decider);
+			RowList decided = row_list_keep(open, decides, true);
 
-			values[row] = decides == self->decider;
-			undecided[left] = row;
-			left += !decides;
-			if (present != NULL && decides)
-				bitmap_set(present, row);
-			else if (!is_known)
-				bitmap_clear(present, row);
+			FOR_EACH_ROW(row, decided, bitmap_set(present, row));
 		}
-		open = (RowList){left == rows.count ? NULL : undecided, left};
+		if (part.present != NULL)
+		{
+			RowList unknown = row_list_keep(open, part.present, false);
+
+			FOR_EACH_ROW(row, unknown, bitmap_clear(present, row));
+		}
+		if (a + 1 < list_length(self->arguments))
+			open = row_list_keep(open, decides, false);
 	}
 	return (Vector){.form = VECTOR_INT64, .values = values, .present = present};
 }
@@ -108,28 +86,21 @@ select_or(Expression *expression, Batch *batch, RowList rows)
 	Batch *picked = batch_pick(batch, rows);
 	RowList open = all_rows(rows.count);
 	uint8 passes[BATCH_ROWS];
+	const uint64 *bitmap = NULL;
 	ListCell *cell;
 
-	memset(passes, 0, rows.count);
+	memset(passes, 0, TYPEALIGN(64, rows.count));
 	foreach (cell, ((Branches *) expression)->arguments)
 	{
-		RowList passed = expression_select(list_make1(lfirst(cell)), picked, open);
-		uint32 *rest;
-		int count = 0;
+		if (bitmap != NULL)
+			open = row_list_keep(all_rows(rows.count), bitmap, false);
 
-		if (passed.count == 0)
-			continue;
-		rest = palloc_values(uint32, rows.count);
-		for (int i = 0; i < passed.count; i++)
-			passes[row_at(passed, i)] = 1;
-		for (int row = 0; row < rows.count; row++)
-		{
-			rest[count] = row;
-			count += !passes[row];
-		}
-		open = (RowList){rest, count};
+		RowList passed = expression_select(list_make1(lfirst(cell)), picked, open);
+
+		FOR_EACH_ROW(row, passed, passes[row] = 1);
+		bitmap = passed.count > 0 ? bitmap_from_flags(passes, rows.count) : NULL;
 	}
-	return leave_out(rows, open);
+	return row_list_keep(rows, bitmap_from_flags(passes, rows.count), true);
 }
 
 Expression *
@@ -144,16 +115,22 @@ logic_create(Evaluator *evaluator, const BoolExpr *source, List *arguments)
 	return &self->base;
 }
 
-static Vector
+VECTORIZED static Vector
 evaluate_null_test(Expression *expression, Batch *batch, RowList rows)
 {
 	Branches *self = (Branches *) expression;
 	Vector argument = expression_evaluate(linitial(self->arguments), batch, rows);
 	int64 *values = palloc_values(int64, rows.count);
-	bool wants_null = self->decider;
+	uint64 flip = self->decider ? PG_UINT64_MAX : 0;
 
-	for (int row = 0; row < rows.count; row++)
-		values[row] = vector_is_present(&argument, row) != wants_null;
+	for (int first = 0; first < rows.count; first += 64)
+	{
+		uint64 bits =
+			(argument.present != NULL ? argument.present[first / 64] : PG_UINT64_MAX) ^ flip;
+
+		for (uint64 i = 0, length = Min(rows.count - first, 64); i < length; i++)
+			values[first + i] = (int64) (bits >> i & 1);
+	}
 	return (Vector){.form = VECTOR_INT64, .values = values};
 }
 
@@ -173,9 +150,11 @@ code_labels(Branches *self, const VectorPart *parts, const int *arms, int part_c
 
 	for (int p = 0; p < part_count; p++)
 	{
-		self->labels[arms[p]] = *(const Bytes *) parts[p].vector.values;
-		for (int i = 0; i < parts[p].rows.count; i++)
-			codes[row_at(parts[p].rows, i)] = arms[p];
+		RowList rows = parts[p].rows;
+		uint32 code = arms[p];
+
+		self->labels[code] = *(const Bytes *) parts[p].vector.values;
+		FOR_EACH_ROW(row, rows, codes[row] = code);
 	}
 	return (Vector){.form = VECTOR_BYTES,
 					.values = self->labels,
@@ -206,19 +185,19 @@ evaluate_case(Expression *expression, Batch *batch, RowList rows)
 	}
 	for (int arm = 0; open.count > 0; arm++)
 	{
-		RowList taken =
-			arm == arm_count - 1 ?
-				all_rows(open.count) :
-				expression_true_positions(list_nth(self->conditions, arm), tested, open);
+		const uint64 *taken =
+			arm < arm_count - 1 ?
+				expression_true_bits(list_nth(self->conditions, arm), tested, open) :
+				NULL;
 		VectorPart *part = &parts[part_count];
 
-		if (taken.count == 0)
+		part->rows = taken != NULL ? row_list_keep(open, taken, true) : open;
+		if (part->rows.count == 0)
 			continue;
-		part->rows = row_list_pick(open, taken);
 		part->vector = expression_evaluate(list_nth(self->arguments, arm), picked, part->rows);
 		has_labels &= part->vector.form == VECTOR_BYTES && part->vector.present == NULL;
 		arms[part_count++] = arm;
-		open = taken.count == open.count ? all_rows(0) : leave_out(open, taken);
+		open = part->rows.count == open.count ? all_rows(0) : row_list_keep(open, taken, false);
 	}
 	if (has_labels)
 		return code_labels(self, parts, arms, part_count, rows.count);
@@ -262,12 +241,9 @@ evaluate_coalesce(Expression *expression, Batch *batch, RowList rows)
 	{
 		Vector part =
 			expression_evaluate(list_nth(arguments, count), batch, row_list_pick(rows, open));
-		uint32 *nulls = palloc_values(uint32, open.count);
-		int null_count =
-			part.present != NULL ? bitmap_list(part.present, false, open.count, nulls) : 0;
 
 		parts[count++] = (VectorPart){part, open};
-		open = row_list_pick(open, (RowList){nulls, null_count});
+		open = part.present != NULL ? row_list_keep(open, part.present, false) : all_rows(0);
 	}
 	parts->vector.is_constant = false;
 	return count == 1 ? parts->vector : vector_merge(expression->type, parts, count, rows.count);
@@ -285,16 +261,15 @@ evaluate_null_if(Expression *expression, Batch *batch, RowList rows)
 	Branches *self = (Branches *) expression;
 	Vector values[] = {expression_evaluate(linitial(self->arguments), batch, rows),
 					   expression_evaluate(lsecond(self->arguments), batch, rows)};
-	uint64 *unequal = bitmap_create(rows.count, true);
-	RowList equal;
+	uint64 *unequal;
 
 	values[0].is_constant = values[1].is_constant = false;
-	equal = expression_true_positions(self->subject, batch_of_vectors(values, 2, rows.count),
-									  all_rows(rows.count));
-	for (int i = 0; i < equal.count; i++)
-		bitmap_clear(unequal, row_at(equal, i));
-	if (equal.count > 0)
-		values[0].present = bitmap_intersect(values[0].present, unequal, rows.count);
+	unequal = expression_true_bits(self->subject, batch_of_vectors(values, 2, rows.count),
+								   all_rows(rows.count));
+	for (int word = 0; word < BITMAP_WORDS(rows.count); word++)
+		unequal[word] = ~unequal[word];
+	values[0].present =
+		bitmap_intersect(values[0].present, bitmap_unless_full(unequal, rows.count), rows.count);
 	return values[0];
 }
 

@@ -117,14 +117,12 @@ expression_evaluate(Expression *expression, Batch *batch, RowList rows)
 	return expression->evaluate(expression, batch, rows);
 }
 
-RowList
-expression_true_positions(Expression *condition, Batch *batch, RowList rows)
+uint64 *
+expression_true_bits(Expression *condition, Batch *batch, RowList rows)
 {
 	Vector truth = expression_evaluate(condition, batch, rows);
-	uint32 *positions = palloc_values(uint32, rows.count);
-	int count = vector_list_true(&truth, rows.count, positions);
 
-	return (RowList){count == rows.count ? NULL : positions, count};
+	return vector_rows_with(&truth, true, rows.count);
 }
 
 RowList
@@ -136,7 +134,7 @@ expression_select(List *conditions, Batch *batch, RowList rows)
 
 		rows = condition->select != NULL ?
 				   condition->select(condition, batch, rows) :
-				   row_list_pick(rows, expression_true_positions(condition, batch, rows));
+				   row_list_keep(rows, expression_true_bits(condition, batch, rows), true);
 	}
 	return rows;
 }

@@ -24,8 +24,8 @@ extern void *expression_create(Size size, Evaluator *evaluator, const Expr *sour
 							   Evaluate *evaluate, List *parts);
 /* Every Var in an expression. */
 extern List *expression_variables(Node *node);
-/* Which of the listed rows, counted along the list, a condition is true on. */
-extern RowList expression_true_positions(Expression *condition, Batch *batch, RowList rows);
+/* A bit for each of the listed rows, set if the condition is true on it. */
+extern uint64 *expression_true_bits(Expression *condition, Batch *batch, RowList rows);
 
 /* Call before any of PostgreSQL's code that may fail or be slow. If true, leave it and give NULLs.
  */
@@ -43,8 +43,7 @@ extern Expression *memo_create(Expression *body, const Expr *source, const Var *
 
 extern Expression *call_create(Evaluator *evaluator, Expr *source, Oid function, Oid collation,
 							   KernelChoice choice, List *arguments);
-/* For a kernel that does more than one call. "whole" does the same over a batch of the arguments.
- */
+/* For a kernel of more than one call. "whole" does the same over a batch of the arguments. */
 extern Expression *compound_create(Evaluator *evaluator, const Expr *source, Oid collation,
 								   KernelChoice choice, List *arguments, Expression *whole);
 

@@ -1,7 +1,10 @@
 /* Picks and rearranges the rows of vectors. */
 #include "expr/vector.h"
 
-#include "port/pg_bitutils.h"
+#include "codec/decompress.h"
+#include "codec/kernels.h"
+
+#define ROW_PADDING (CODEC_PADDING / sizeof(uint32))
 
 uint64
 vector_new_dictionary_id(void)
@@ -19,15 +22,57 @@ word_of_rows(const uint64 *bitmap, bool wanted, int word, int count)
 	return count - word * 64 < 64 ? bits & ((UINT64CONST(1) << (count % 64)) - 1) : bits;
 }
 
+/* May overwrite ROW_PADDING entries past the last. */
+static int
+list_padded(const uint64 *bitmap, bool wanted, int count, uint32 *rows)
+{
+	uint64 words[BITMAP_WORDS(BATCH_ROWS)];
+
+	Assert(count <= BATCH_ROWS);
+	for (int word = 0; word < BITMAP_WORDS(count); word++)
+		words[word] = word_of_rows(bitmap, wanted, word, count);
+	return count > 0 ? (int) bitmap_to_rows(words, count, 0, rows) : 0;
+}
+
 int
 bitmap_list(const uint64 *bitmap, bool wanted, int count, uint32 *rows)
 {
-	int listed = 0;
+	uint32 padded[BATCH_ROWS + ROW_PADDING];
+	int listed = list_padded(bitmap, wanted, count, padded);
 
-	for (int word = 0; word < BITMAP_WORDS(count); word++)
-		for (uint64 bits = word_of_rows(bitmap, wanted, word, count); bits != 0; bits &= bits - 1)
-			rows[listed++] = word * 64 + pg_rightmost_one_pos64(bits);
+	memcpy(rows, padded, listed * sizeof(uint32));
 	return listed;
+}
+
+RowList
+row_list_keep(RowList list, const uint64 *bitmap, bool wanted)
+{
+	uint32 *kept = palloc_values(uint32, list.count + ROW_PADDING);
+	int count = list_padded(bitmap, wanted, list.count, kept);
+
+	if (count == list.count)
+		return list;
+	for (int i = 0; list.rows != NULL && i < count; i++)
+		kept[i] = list.rows[kept[i]];
+	return (RowList){kept, count};
+}
+
+uint64 *
+bitmap_from_flags(const uint8 *flags, int count)
+{
+	uint64 *bitmap = palloc_values(uint64, BITMAP_WORDS(count));
+
+	for (int word = 0; word < BITMAP_WORDS(count); word++, flags += 64)
+	{
+		uint64 bits = 0;
+
+		/* The product has the low bit of each byte in its top byte. */
+#pragma GCC unroll 8
+		for (int i = 0; i < 64; i += 8)
+			bits |= load_little_endian(flags + i, 8) * UINT64CONST(0x0102040810204080) >> 56 << i;
+		bitmap[word] = bits;
+	}
+	return bitmap;
 }
 
 const uint64 *
@@ -52,10 +97,10 @@ bitmap_intersect(const uint64 *a, const uint64 *b, int count)
 	return both;
 }
 
-VECTORIZED int
-vector_list_true(const Vector *booleans, int count, uint32 *rows)
+VECTORIZED uint64 *
+vector_rows_with(const Vector *booleans, bool wanted, int count)
 {
-	int listed = 0;
+	uint64 *bitmap = palloc_values(uint64, BITMAP_WORDS(count));
 
 	for (int first = 0; first < count; first += 64)
 	{
@@ -65,19 +110,11 @@ vector_list_true(const Vector *booleans, int count, uint32 *rows)
 
 		for (uint64 i = 0; i < length; i++)
 			bits |= (uint64) (values[i] != 0) << i;
-		if (booleans->present != NULL)
-			bits &= booleans->present[first / 64];
-		if (bits == PG_UINT64_MAX)
-		{
-			for (int i = 0; i < 64; i++)
-				rows[listed + i] = first + i;
-			listed += 64;
-			continue;
-		}
-		for (; bits != 0; bits &= bits - 1)
-			rows[listed++] = first + pg_rightmost_one_pos64(bits);
+		bits = wanted ? bits : ~bits;
+		bitmap[first / 64] =
+			booleans->present != NULL ? bits & booleans->present[first / 64] : bits;
 	}
-	return listed;
+	return bitmap;
 }
 
 #define GATHER(type, from, list)                                                                   \
@@ -101,7 +138,7 @@ row_list_pick(RowList list, RowList positions)
 }
 
 static const void *
-gather_values(const Vector *vector, RowList rows)
+gather_entries(const Vector *vector, RowList rows)
 {
 	StaticAssertStmt(sizeof(Bytes) == sizeof(int128) && sizeof(Datum) == sizeof(int64),
 					 "there are two widths of value");
@@ -110,7 +147,7 @@ gather_values(const Vector *vector, RowList rows)
 	return GATHER(int64, vector->values, rows);
 }
 
-const uint64 *
+VECTORIZED const uint64 *
 bitmap_gather(const uint64 *bitmap, int first, RowList rows)
 {
 	if (bitmap == NULL)
@@ -118,17 +155,16 @@ bitmap_gather(const uint64 *bitmap, int first, RowList rows)
 	if (rows.rows == NULL && first % 64 == 0)
 		return bitmap_unless_full(bitmap + first / 64, rows.count);
 
-	uint64 *gathered = palloc_values(uint64, BITMAP_WORDS(rows.count));
+	uint8 flags[BATCH_ROWS];
 
-	for (int start = 0; start < rows.count; start += 64)
-	{
-		uint64 bits = 0;
-
-		for (int i = start; i < Min(start + 64, rows.count); i++)
-			bits |= (uint64) bitmap_test(bitmap, first + row_at(rows, i)) << (i % 64);
-		gathered[start / 64] = bits;
-	}
-	return bitmap_unless_full(gathered, rows.count);
+	if (rows.rows == NULL)
+		for (int i = 0; i < rows.count; i++)
+			flags[i] = bitmap_test(bitmap, first + i);
+	else
+		for (int i = 0; i < rows.count; i++)
+			flags[i] = bitmap_test(bitmap, first + rows.rows[i]);
+	memset(flags + rows.count, 0, -rows.count & 63);
+	return bitmap_unless_full(bitmap_from_flags(flags, rows.count), rows.count);
 }
 
 Vector
@@ -142,7 +178,7 @@ vector_gather(const Vector *vector, RowList rows)
 	if (vector->codes != NULL)
 		result.codes = GATHER(uint32, vector->codes, rows);
 	else
-		result.values = gather_values(vector, rows);
+		result.values = gather_entries(vector, rows);
 	if (vector->display_scales != NULL)
 		result.display_scales = GATHER(uint8, vector->display_scales, rows);
 	return result;
@@ -154,6 +190,6 @@ vector_flatten(const Vector *vector, int count)
 	if (vector->codes == NULL)
 		return *vector;
 	return (Vector){.form = vector->form,
-					.values = gather_values(vector, (RowList){vector->codes, count}),
+					.values = gather_entries(vector, (RowList){vector->codes, count}),
 					.present = vector->present};
 }

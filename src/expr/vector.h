@@ -85,8 +85,11 @@ extern Vector vector_flatten(const Vector *vector, int count);
 /* A row that is in no part is NULL, and one that is in several has the value of the last. */
 extern Vector vector_merge(ValueType type, const VectorPart *parts, int part_count, int count);
 
-/* Each lists rows in ascending order, and returns their number. */
-extern int vector_list_true(const Vector *booleans, int count, uint32 *rows);
+/* A bit for each row that is true, or else for each that is false. */
+extern uint64 *vector_rows_with(const Vector *booleans, bool wanted, int count);
+/* From flags of 0 or 1, which go on to a multiple of 64. */
+extern uint64 *bitmap_from_flags(const uint8 *flags, int count);
+/* Lists rows in ascending order, and returns their number. */
 extern int bitmap_list(const uint64 *bitmap, bool wanted, int count, uint32 *rows);
 /* Of two "present" bitmaps, either of which may be NULL. */
 extern const uint64 *bitmap_intersect(const uint64 *a, const uint64 *b, int count);
@@ -106,8 +109,28 @@ row_at(RowList list, int index)
 	return list.rows != NULL ? list.rows[index] : (uint32) index;
 }
 
+/* Compiles the statement twice, so that the loop over all rows is a plain one. */
+#define FOR_EACH_ROW(row, list, ...)                                                               \
+	do                                                                                             \
+	{                                                                                              \
+		if ((list).rows == NULL)                                                                   \
+		{                                                                                          \
+			for (int64 row = 0; (row) < (list).count; (row)++)                                     \
+				__VA_ARGS__;                                                                       \
+		}                                                                                          \
+		else                                                                                       \
+			for (int64 position = 0; position < (list).count; position++)                          \
+			{                                                                                      \
+				pg_attribute_unused() uint32 row = (list).rows[position];                          \
+                                                                                                   \
+				__VA_ARGS__;                                                                       \
+			}                                                                                      \
+	} while (0)
+
 /* The rows of a list at the positions that another list gives. */
 extern RowList row_list_pick(RowList list, RowList positions);
+/* Those whose position has this bit. */
+extern RowList row_list_keep(RowList list, const uint64 *bitmap, bool wanted);
 
 static inline uint64 *
 bitmap_create(int count, bool is_set)

@@ -2,6 +2,7 @@
 #include "expr/vector.h"
 
 #include "catalog/pg_type.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -256,19 +257,31 @@ widen(const int32 *values, RowList rows)
 }
 
 /* Overwrites what a scan left at NULLs, in a copy. */
-static const void *
+static pg_attribute_always_inline const void *
 blank_nulls(const void *values, Size size, const void *blank, const uint64 *present, int count)
 {
-	uint32 nulls[BATCH_ROWS];
-
 	if (present == NULL)
 		return values;
 
 	char *copy = memcpy(palloc(count * size), values, count * size);
+	RowList nulls = row_list_keep(all_rows(count), present, false);
 
-	for (int i = bitmap_list(present, false, count, nulls); i-- > 0;)
-		memcpy(copy + nulls[i] * size, blank, size);
+	FOR_EACH_ROW(row, nulls, memcpy(copy + row * size, blank, size));
 	return copy;
+}
+
+/* -1 if all are NULL. */
+static int
+first_present(const uint64 *present, int count)
+{
+	for (int word = 0; word < BITMAP_WORDS(count); word++)
+		if (present[word] != 0)
+		{
+			int row = word * 64 + pg_rightmost_one_pos64(present[word]);
+
+			return row < count ? row : -1;
+		}
+	return -1;
 }
 
 static Vector
@@ -334,7 +347,6 @@ Vector
 vector_import(const Vector *column, ValueType type, int first, RowList rows)
 {
 	const uint64 *present = bitmap_gather(column->present, first, rows);
-	uint32 present_rows[BATCH_ROWS];
 	RowList codes;
 
 	if (column->codes == NULL)
@@ -343,10 +355,11 @@ vector_import(const Vector *column, ValueType type, int first, RowList rows)
 	codes = row_list_pick((RowList){column->codes + first, rows.count}, rows);
 	if (present != NULL)
 	{
-		if (bitmap_list(present, true, rows.count, present_rows) == 0)
+		int row = first_present(present, rows.count);
+
+		if (row < 0)
 			return vector_of_nulls(type, rows.count);
-		codes.rows = blank_nulls(codes.rows, sizeof(uint32), &codes.rows[present_rows[0]], present,
-								 rows.count);
+		codes.rows = blank_nulls(codes.rows, sizeof(uint32), &codes.rows[row], present, rows.count);
 	}
 	if (type.kind != VALUE_OTHER && column->form != VECTOR_BYTES)
 		return import_values(column, type, 0, codes, present);

@@ -3,24 +3,32 @@
 
 #include "types/decimal.h"
 
+/* The value is that of the part's entry i. */
 #define SCATTER(type, to, part, value)                                                             \
-	for (int i = 0; i < (part)->rows.count; i++)                                                   \
-	((type *) (to))[row_at((part)->rows, i)] = (value)
+	do                                                                                             \
+	{                                                                                              \
+		const RowList targets = (part)->rows;                                                      \
+		int i = 0;                                                                                 \
+                                                                                                   \
+		FOR_EACH_ROW(row, targets, (((type *) (to))[row] = (value), i++));                         \
+	} while (0)
 
 static const uint64 *
 merge_presence(const VectorPart *parts, int part_count, int count)
 {
-	uint8 flags[BATCH_ROWS] = {0};
-	uint64 *present;
+	uint8 flags[BATCH_ROWS];
 
+	memset(flags, 0, TYPEALIGN(64, count));
 	for (const VectorPart *part = parts; part < parts + part_count; part++)
-		SCATTER(uint8, flags, part, vector_is_present(&part->vector, i));
-	if (memchr(flags, 0, count) == NULL)
-		return NULL;
-	present = bitmap_create(count, false);
-	for (int row = 0; row < count; row++)
-		present[row / 64] |= (uint64) flags[row] << (row % 64);
-	return present;
+	{
+		const uint64 *present = part->vector.present;
+
+		if (present == NULL)
+			SCATTER(uint8, flags, part, 1);
+		else
+			SCATTER(uint8, flags, part, bitmap_test(present, i));
+	}
+	return memchr(flags, 0, count) != NULL ? bitmap_from_flags(flags, count) : NULL;
 }
 
 static void
@@ -68,9 +76,20 @@ merge_words(const VectorPart *parts, int part_count, int count, Vector *result)
 
 		if (part->vector.form == VECTOR_INT128 || raise > DECIMAL_INT64_SCALE)
 			return false;
-		for (int i = 0; i < part->rows.count; i++)
-			overflows |= __builtin_mul_overflow(words[i], decimal_powers[raise],
-												&values[row_at(part->rows, i)]);
+
+		int64 factor = decimal_powers[raise];
+		int64 raised = 0;
+
+		if (raise == 0)
+			SCATTER(int64, values, part, words[i]);
+		else if (part->vector.is_constant)
+		{
+			overflows |= __builtin_mul_overflow(words[0], factor, &raised);
+			SCATTER(int64, values, part, raised);
+		}
+		else
+			SCATTER(int64, values, part,
+					(overflows |= __builtin_mul_overflow(words[i], factor, &raised), raised));
 	}
 	result->values = values;
 	return !overflows;
@@ -111,7 +130,12 @@ merge_numerics(const VectorPart *parts, int part_count, int count, Vector *resul
 		uint8 *scales = palloc0(count);
 
 		for (const VectorPart *part = parts; part < parts + part_count; part++)
-			SCATTER(uint8, scales, part, vector_display_scale(&part->vector, i));
+		{
+			const uint8 *own = part->vector.display_scales;
+			uint8 common = part->vector.scale;
+
+			SCATTER(uint8, scales, part, own != NULL ? own[i] : common);
+		}
 		result->display_scales = scales;
 	}
 	return merge_words(parts, part_count, count, result) ||

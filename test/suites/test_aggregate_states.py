@@ -57,6 +57,21 @@ class AggregateStates(ClusterTest):
         for column in COLUMNS:
             self.check([f"{f}({column})" for f in functions], ["g % 3", "g / 9", "g / 2 % 999"])
 
+    def test_arguments_that_are_a_case(self) -> None:
+        for condition in "small > 0", "few <> 0 AND 6 / few > 2", "price > 5 OR rate < 0.1":
+            calls = [
+                f"{f}(CASE WHEN {condition} THEN {result} END)"
+                for f in ("sum", "count", "max", "stddev")
+                for result in ("price", "1", "price ELSE 0", "small ELSE NULL")
+            ]
+            calls += [
+                "sum(CASE WHEN few <> 0 THEN 6 / few END)",
+                f"count(DISTINCT CASE WHEN {condition} THEN few END)",
+                f"cardinality(array_agg(CASE WHEN {condition} THEN few END))",
+                f"min(CASE WHEN {condition} THEN word END)",
+            ]
+            self.check(calls, ["g % 3", "g / 40"])
+
     def test_percentiles(self) -> None:
         fractions = "ARRAY[0, 0.013, 0.5, 0.97, 1]"
         for column in COLUMNS | SORTED:

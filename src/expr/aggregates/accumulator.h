@@ -92,24 +92,6 @@ aggregate_state(const Aggregate *self, int accumulator, GroupList groups, uint32
 	return group_state(groups_of(self->accumulators[accumulator], groups), row);
 }
 
-/* Compiles the statement twice, so that the loop over all rows is a plain one. */
-#define FOR_EACH_ROW(row, list, ...)                                                               \
-	do                                                                                             \
-	{                                                                                              \
-		if ((list).rows == NULL)                                                                   \
-		{                                                                                          \
-			for (int64 row = 0; (row) < (list).count; (row)++)                                     \
-				__VA_ARGS__;                                                                       \
-		}                                                                                          \
-		else                                                                                       \
-			for (int64 position = 0; position < (list).count; position++)                          \
-			{                                                                                      \
-				pg_attribute_unused() uint32 row = (list).rows[position];                          \
-                                                                                                   \
-				__VA_ARGS__;                                                                       \
-			}                                                                                      \
-	} while (0)
-
 /* words.c */
 extern const AccumulatorMethods count_methods, narrow_extreme_methods, wide_extreme_methods;
 extern AggregateFinish finish_count, finish_word_extreme;

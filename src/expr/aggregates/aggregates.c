@@ -4,6 +4,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -91,6 +92,32 @@ accumulator_for(Aggregates *self, const Aggregate *aggregate, int index, List **
 	return llast(*part);
 }
 
+/* Where NULLs are ignored, f(CASE WHEN c THEN x END) is f(x) FILTER (WHERE c), which is cheaper. */
+static const Aggref *
+case_as_filter(const Aggref *source, const AggregateRecipe *recipe)
+{
+	if (recipe->methods[0]->takes_nulls || source->aggfilter != NULL || source->args == NIL)
+		return source;
+
+	TargetEntry *argument = linitial(source->args);
+	const CaseExpr *choice = (CaseExpr *) argument->expr;
+
+	if (!IsA(choice, CaseExpr) || choice->arg != NULL || list_length(choice->args) != 1 ||
+		!IsA(choice->defresult, Const) || !((Const *) choice->defresult)->constisnull)
+		return source;
+
+	const CaseWhen *arm = linitial(choice->args);
+	Aggref *filtered = memcpy(palloc(sizeof(Aggref)), source, sizeof(Aggref));
+
+	if (exprCollation((Node *) arm->result) != choice->casecollid)
+		return source;
+	argument = flatCopyTargetEntry(argument);
+	argument->expr = arm->result;
+	filtered->args = list_make1(argument);
+	filtered->aggfilter = arm->expr;
+	return filtered;
+}
+
 static void
 create_aggregate(Aggregates *self, Aggregate *aggregate, const Aggref *source, List **part)
 {
@@ -100,6 +127,7 @@ create_aggregate(Aggregates *self, Aggregate *aggregate, const Aggref *source, L
 							 .type = value_type(source->aggtype),
 							 .memory = CurrentMemoryContext};
 	Assert(aggregate->recipe.finish != NULL);
+	aggregate->source = case_as_filter(source, &aggregate->recipe);
 	for (int i = 0; i < MOST_ACCUMULATORS && aggregate->recipe.methods[i] != NULL; i++)
 		aggregate->accumulators[i] = accumulator_for(self, aggregate, i, part);
 }

@@ -12,13 +12,13 @@
 #include "types/traits.h"
 
 /* Values in one form, on their way into a collection. */
-typedef struct Piece
+typedef struct CollectionPiece
 {
 	int form;
 	int scale;
 	const char *values;
 	Size size;
-} Piece;
+} CollectionPiece;
 
 static void *
 prepare_collection(const Accumulator *self, const Aggref *source)
@@ -76,13 +76,13 @@ collection_of(const uint64 *word)
 	return (Collection *) box_of(word)->data;
 }
 
-static Piece
+static CollectionPiece
 piece_of(const Box *box)
 {
 	const Collection *collection = (const Collection *) box->data;
 
-	return (Piece){collection->form, collection->scale, collection->values,
-				   box->size - sizeof(Collection)};
+	return (CollectionPiece){collection->form, collection->scale, collection->values,
+							 box->size - sizeof(Collection)};
 }
 
 /* Returns the new room at the end of the state's box. */
@@ -115,7 +115,7 @@ append_datum(Accumulator *self, uint64 *word, Datum value)
 
 /* The collection's form must be the piece's or a later one. */
 static void
-append(Accumulator *self, uint64 *word, Piece piece)
+append(Accumulator *self, uint64 *word, CollectionPiece piece)
 {
 	int form = collection_of(word)->form;
 	Size count = piece.size / collection_key_size(piece.form);
@@ -176,19 +176,20 @@ narrow_float(double value, int32 *key)
 }
 
 /* Puts the rows' keys in the buffer. The piece has none if they must be kept as datums. */
-VECTORIZED static Piece
+VECTORIZED static CollectionPiece
 find_keys(const Accumulator *self, const Vector *vector, RowList rows, int64 *restrict buffer)
 {
 	const int64 *words = vector->values;
 	const double *floats = vector->values;
 	int32 *narrow = (int32 *) buffer;
-	Piece piece = {COLLECTION_NARROW, self->type.kind == VALUE_NUMERIC ? vector->scale : 0,
-				   (const char *) buffer};
+	CollectionPiece piece = {COLLECTION_NARROW,
+							 self->type.kind == VALUE_NUMERIC ? vector->scale : 0,
+							 (const char *) buffer};
 	int64 misfits = 0;
 
 	if (!((const CollectionType *) self->details)->has_keys || vector->display_scales != NULL ||
 		(vector->form != VECTOR_INT64 && vector->form != VECTOR_DOUBLE))
-		return (Piece){COLLECTION_DATUMS};
+		return (CollectionPiece){COLLECTION_DATUMS};
 	if (vector->form == VECTOR_DOUBLE)
 		FOR_EACH_ROW(row, rows, misfits |= !narrow_float(floats[row], narrow++));
 	else
@@ -208,7 +209,7 @@ static void
 collect_run(Accumulator *self, void *state, const Vector *vector, RowList rows)
 {
 	int64 buffer[BATCH_ROWS];
-	Piece piece = find_keys(self, vector, rows, buffer);
+	CollectionPiece piece = find_keys(self, vector, rows, buffer);
 
 	admit(self, state, piece.form, piece.scale);
 	if (piece.form != COLLECTION_DATUMS)
@@ -222,7 +223,7 @@ static void
 collect_each(Accumulator *self, GroupList groups, const Vector *vector, RowList rows)
 {
 	int64 buffer[BATCH_ROWS];
-	Piece piece = find_keys(self, vector, rows, buffer);
+	CollectionPiece piece = find_keys(self, vector, rows, buffer);
 
 	piece.size = collection_key_size(piece.form);
 	for (int i = 0; i < rows.count; i++)
@@ -236,7 +237,8 @@ collect_each(Accumulator *self, GroupList groups, const Vector *vector, RowList 
 			*(int32 *) extend(self, word, sizeof(int32)) = ((const int32 *) buffer)[i];
 		else
 			append(self, word,
-				   (Piece){piece.form, piece.scale, piece.values + i * piece.size, piece.size});
+				   (CollectionPiece){piece.form, piece.scale, piece.values + i * piece.size,
+									 piece.size});
 	}
 }
 
@@ -250,7 +252,7 @@ combine_collections(Accumulator *self, GroupList groups, GroupList flat, int cou
 		if (other == NULL)
 			continue;
 
-		Piece piece = piece_of(other);
+		CollectionPiece piece = piece_of(other);
 
 		admit(self, group_state(groups, i), piece.form, piece.scale);
 		append(self, group_state(groups, i), piece);

@@ -180,7 +180,7 @@ present_rows(const uint64 *present, RowList rows, uint32 *buffer)
 	if (present == NULL)
 		return rows;
 	if (rows.rows == NULL)
-		return (RowList){buffer, bitmap_list(present, true, rows.count, buffer)};
+		return row_list_keep(rows, present, true);
 	for (int i = 0; i < rows.count; i++)
 	{
 		buffer[count] = rows.rows[i];
