@@ -19,3 +19,14 @@ RETURNS TABLE (column_name text, change text, before text, after text)
 AS 'MODULE_PATHNAME', 'sieve_refresh' LANGUAGE c STRICT;
 COMMENT ON FUNCTION sieve.refresh(regclass, boolean) IS
     'add, widen and rename the columns of a foreign table to follow its files';
+
+CREATE FUNCTION sieve.archive(heap_table regclass, path text, options jsonb DEFAULT '{}')
+RETURNS bigint
+AS 'MODULE_PATHNAME', 'sieve_archive' LANGUAGE c;
+COMMENT ON FUNCTION sieve.archive(regclass, text, jsonb) IS
+    'move the rows of a table or a partition to a Parquet file, from which it then reads them';
+
+CREATE FUNCTION sieve.restore(archived_table regclass) RETURNS bigint
+AS 'MODULE_PATHNAME', 'sieve_restore' LANGUAGE c;
+COMMENT ON FUNCTION sieve.restore(regclass) IS
+    'bring back the rows, indexes, constraints and triggers of an archived table';

@@ -6,6 +6,7 @@
 #include "copy/command.h"
 #include "copy/copy_from.h"
 #include "copy/copy_to.h"
+#include "scan/parquet/archives.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 
@@ -38,6 +39,8 @@ run_copy(ParseState *parse, const PlannedStmt *statement)
 						errmsg("COPY format \"parquet\" cannot be used with PROGRAM")));
 	if (copy->is_from)
 		return copy_from_parquet(parse, copy);
+	if (copy->filename != NULL)
+		archives_protect_file(copy->filename);
 	return copy_to(parse, copy, statement->stmt_location, statement->stmt_len);
 }
 

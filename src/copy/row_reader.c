@@ -5,6 +5,7 @@
 #include "utils/rel.h"
 
 #include "copy/row_reader.h"
+#include "pg/compat.h"
 #include "scan/parquet/row_loader.h"
 
 struct RowReader
@@ -17,12 +18,13 @@ struct RowReader
 };
 
 Bitmapset *
-live_columns(Relation table)
+stored_columns(Relation table)
 {
 	Bitmapset *columns = NULL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
-		if (!TupleDescAttr(RelationGetDescr(table), i)->attisdropped)
+		if (!TupleDescAttr(RelationGetDescr(table), i)->attisdropped &&
+			!compat_is_virtual(TupleDescAttr(RelationGetDescr(table), i)))
 			columns = bms_add_member(columns, i + 1);
 	return columns;
 }

@@ -10,8 +10,8 @@
 
 typedef struct RowReader RowReader;
 
-/* The numbers of the columns that are not dropped. */
-extern Bitmapset *live_columns(Relation table);
+/* The numbers of the columns that are neither dropped nor virtual. */
+extern Bitmapset *stored_columns(Relation table);
 
 /* The table need not be a foreign one. Its columns are looked at only now. */
 extern RowReader *row_reader_open(Relation table, const TableOptions *options,

@@ -44,6 +44,7 @@ typedef struct LakeColumn
 	bool needs_exact_name; /* since another column's differs from it only by case */
 	const struct LakeSource *if_missing; /* optional: a constant for files that lack it */
 	bool is_inferred;					 /* see SqlType */
+	bool is_archived;					 /* likewise */
 } LakeColumn;
 
 extern void lake_init(void);

@@ -180,9 +180,52 @@
 #define compat_permissions_of(item) ((item)->p_perminfo)
 #define compat_check_permissions(parse)                                                            \
 	ExecCheckPermissions((parse)->p_rtable, (parse)->p_rteperminfos, true)
+#define compat_tablespace_aclcheck(tablespace, role, mode)                                         \
+	object_aclcheck(TableSpaceRelationId, tablespace, role, mode)
 #else
 #define compat_permissions_of(item) ((item)->p_rte)
 #define compat_check_permissions(parse) ExecCheckRTPerms((parse)->p_rtable, true)
+#define compat_tablespace_aclcheck(tablespace, role, mode)                                         \
+	pg_tablespace_aclcheck(tablespace, role, mode)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define compat_new_file_number(tablespace, persistence)                                            \
+	GetNewRelFileNumber(tablespace, NULL, persistence)
+#define compat_create_storage(table, frozen_xid, oldest_multi)                                     \
+	(table_relation_set_new_filelocator(                                                           \
+		 table, &(table)->rd_locator, (table)->rd_rel->relpersistence, frozen_xid, oldest_multi),  \
+	 RelationAssumeNewRelfilelocator(table))
+#define compat_map_columns(from, to) build_attrmap_by_name(from, to, false)
+/* It checks no privilege on the schema or the tablespace. */
+#define compat_define_index(table, statement)                                                      \
+	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false, false,     \
+				false, true)
+#else
+#define compat_new_file_number(tablespace, persistence)                                            \
+	GetNewRelFileNode(tablespace, NULL, persistence)
+#define compat_create_storage(table, frozen_xid, oldest_multi)                                     \
+	(table_relation_set_new_filenode(table, &(table)->rd_node, (table)->rd_rel->relpersistence,    \
+									 frozen_xid, oldest_multi),                                    \
+	 RelationAssumeNewRelfilenode(table))
+#define compat_map_columns(from, to) build_attrmap_by_name(from, to)
+#define compat_define_index(table, statement)                                                      \
+	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, false, false, false, false,  \
+				true)
+#endif
+
+/* Version 18 has virtual generated columns, and NOT NULL constraints that are not valid. */
+#if PG_VERSION_NUM >= 180000
+#define compat_is_virtual(column) ((column)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define compat_expand_virtual_columns(expression, table)                                           \
+	expand_generated_columns_in_expr(expression, table, 1)
+#define compat_stores_no_null(descriptor, index)                                                   \
+	(TupleDescCompactAttr(descriptor, index)->attnullability == ATTNULLABLE_VALID &&               \
+	 !compat_is_virtual(TupleDescAttr(descriptor, index)))
+#else
+#define compat_is_virtual(column) false
+#define compat_expand_virtual_columns(expression, table) (expression)
+#define compat_stores_no_null(descriptor, index) (TupleDescAttr(descriptor, index)->attnotnull)
 #endif
 
 /* The owner of the view through which a foreign scan reads, or InvalidOid. */

@@ -52,3 +52,9 @@ settings_init(void)
 		"A filter that needs more keeps only its minimum and maximum.", &sieve_filter_memory_kb,
 		64 * 1024, 16, 512 * 1024, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
 }
+
+void
+set_for_now(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}

@@ -11,5 +11,7 @@ extern bool sieve_debug;
 extern int sieve_filter_memory_kb;
 
 extern void settings_init(void);
+/* Changes any setting until the end of the innermost NewGUCNestLevel(). */
+extern void set_for_now(const char *name, const char *value);
 
 #endif

@@ -13,6 +13,7 @@
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
+#include "types/archived_text.h"
 #include "types/cast.h"
 #include "types/decimal.h"
 
@@ -29,6 +30,7 @@ struct Cast
 
 	FmgrInfo input;
 	Oid input_parameter;
+	bool holds_money;
 
 	bool refuses_rounding;
 	ExprState *reverse; /* shows whether a value was rounded; without one, all count as such */
@@ -96,7 +98,7 @@ cast_by_input(SqlType to)
 	Cast *cast = palloc(sizeof(Cast));
 	Oid function;
 
-	*cast = (Cast){TEXTOID, to};
+	*cast = (Cast){TEXTOID, to, .holds_money = to.is_archived && type_holds_money(to.oid)};
 	getTypeInputInfo(to.oid, &function, &cast->input_parameter);
 	fmgr_info(function, &cast->input);
 	return cast;
@@ -134,6 +136,9 @@ cast_apply(Cast *cast, Datum value, bool *is_null)
 	{
 		char *string = *is_null ? NULL : text_to_cstring(DatumGetTextPP(value));
 
+		if (cast->to.is_archived)
+			return archived_text_input(&cast->input, string, cast->input_parameter, cast->to.typmod,
+									   cast->holds_money);
 		return InputFunctionCall(&cast->input, string, cast->input_parameter, cast->to.typmod);
 	}
 

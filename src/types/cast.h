@@ -11,6 +11,7 @@ typedef struct SqlType
 	Oid oid;
 	int32 typmod;
 	bool is_inferred; /* nobody chose it, so a cast to it refuses what it would round */
+	bool is_archived; /* its values were written by sieve.archive(); see archived_text.h */
 } SqlType;
 
 typedef struct Cast Cast;

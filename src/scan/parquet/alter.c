@@ -24,6 +24,7 @@
 
 #include "pg/compat.h"
 #include "scan/parquet/alter.h"
+#include "scan/parquet/archives.h"
 #include "scan/parquet/fdw.h"
 #include "scan/parquet/stored_options.h"
 
@@ -140,14 +141,15 @@ follow_rename(const ColumnChange *change, const char *name)
 	set_retired(change->table, change->name_in_files, !is_back);
 }
 
-/* To drop a table's own column and add it again is a way to declare it anew. */
+/* To drop a table's own column and add it again declares it anew, except in an archive. */
 static void
 follow_drop(const ColumnChange *change)
 {
 	if (holds_file_name(change))
 		stored_option_set(change->table, InvalidAttrNumber, "filename_column", NULL);
 	else
-		set_retired(change->table, change->name_in_files, change->was_inherited);
+		set_retired(change->table, change->name_in_files,
+					change->was_inherited || table_is_archived(change->table));
 }
 
 static void
@@ -277,7 +279,10 @@ sieve_follow_alter(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (strcmp(event->event, "ddl_command_end") != 0)
+	{
+		archives_protect_types(event->parsetree);
 		PG_RETURN_VOID();
+	}
 	changes = NIL;
 	foreach (cell, noted)
 	{

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/varlena.h"
@@ -42,38 +41,6 @@ parse_table_name(const char *text)
 	foreach (cell, parts)
 		names = lappend(names, makeString(lfirst(cell)));
 	return makeRangeVarFromNameList(names);
-}
-
-static char *
-option_value(const char *name, JsonbValue *value)
-{
-	if (value->type == jbvString)
-		return pnstrdup(value->val.string.val, value->val.string.len);
-	if (value->type != jbvNumeric && value->type != jbvBool)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("option \"%s\" must be a string, a number or a Boolean", name)));
-	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
-}
-
-static List *
-options_from_json(Jsonb *object)
-{
-	JsonbIterator *members = JsonbIteratorInit(&object->root);
-	JsonbValue value;
-	List *options = NIL;
-
-	if (!JB_ROOT_IS_OBJECT(object))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("options must be a JSON object")));
-	JsonbIteratorNext(&members, &value, true);
-	while (JsonbIteratorNext(&members, &value, true) == WJB_KEY)
-	{
-		char *name = pnstrdup(value.val.string.val, value.val.string.len);
-
-		JsonbIteratorNext(&members, &value, true);
-		options = lappend(options, make_option(name, option_value(name, &value)));
-	}
-	return options;
 }
 
 PG_FUNCTION_INFO_V1(sieve_attach);

@@ -1,7 +1,8 @@
 /*
  * Parquet tables are read-only. PostgreSQL refuses a statement as it starts if a table that it
  * might change is not updatable, which would let one Parquet partition stop every UPDATE and DELETE
- * on its parent. So a partition or a child claims to be updatable, and refuses each row instead.
+ * on its parent. So a partition or a child claims to be updatable, and refuses each row instead. So
+ * does an archived table, which stands in for a heap.
  */
 #include "postgres.h"
 
@@ -10,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "scan/parquet/archives.h"
 #include "scan/parquet/callbacks.h"
 
 __attribute__((noreturn)) static void
@@ -20,15 +22,23 @@ refuse(Oid table, CmdType command)
 						 command == CMD_UPDATE ? "update" :
 												 "delete from";
 
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot %s foreign table \"%s\"", action, name),
-					errdetail("Parquet tables are read-only.")));
+	if (!table_is_archived(table))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot %s foreign table \"%s\"", action, name),
+						errdetail("Parquet tables are read-only.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot %s archived table \"%s\"", action, name),
+			 command == CMD_INSERT ?
+				 errdetail("The new row belongs among those in a read-only Parquet file.") :
+				 errdetail("The statement matches a row that is in a read-only Parquet file."),
+			 errhint_restore(table)));
 }
 
 static bool
 refuses_by_row(Oid table)
 {
-	return has_superclass(table);
+	return has_superclass(table) || table_is_archived(table);
 }
 
 static int

@@ -9,6 +9,7 @@
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -20,6 +21,7 @@
 #include "lake/store/server.h"
 #include "lake/table_paths.h"
 #include "pg/compat.h"
+#include "scan/parquet/archives.h"
 #include "scan/parquet/options.h"
 #include "scan/parquet/path_privilege.h"
 #include "scan/parquet/stored_options.h"
@@ -30,6 +32,39 @@ typedef struct Option
 	Oid catalog;
 	void (*parse)(DefElem *option, TableOptions *parsed); /* NULL if it is not parsed here */
 } Option;
+
+static char *
+option_value(const char *name, JsonbValue *value)
+{
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	if (value->type != jbvNumeric && value->type != jbvBool)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("option \"%s\" must be a string, a number or a Boolean", name)));
+	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
+}
+
+List *
+options_from_json(Jsonb *object)
+{
+	JsonbIterator *members = JsonbIteratorInit(&object->root);
+	JsonbValue value;
+	List *options = NIL;
+
+	if (!JB_ROOT_IS_OBJECT(object))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("options must be a JSON object")));
+	JsonbIteratorNext(&members, &value, true);
+	while (JsonbIteratorNext(&members, &value, true) == WJB_KEY)
+	{
+		char *name = pnstrdup(value.val.string.val, value.val.string.len);
+
+		JsonbIteratorNext(&members, &value, true);
+		options = lappend(options,
+						  makeDefElem(name, (Node *) makeString(option_value(name, &value)), -1));
+	}
+	return options;
+}
 
 static bool
 boolean_value(DefElem *option)
@@ -108,6 +143,12 @@ parse_raw_files(DefElem *option, TableOptions *parsed)
 }
 
 static void
+parse_heap_definition(DefElem *option, TableOptions *parsed)
+{
+	parsed->is_archive = true;
+}
+
+static void
 check_names(DefElem *option, TableOptions *parsed)
 {
 	List *names;
@@ -153,6 +194,7 @@ static const Option valid_options[] = {
 	{"allow_outside_paths", ForeignTableRelationId, parse_allow_outside_paths},
 	{"raw_files", ForeignTableRelationId, parse_raw_files},
 	{"retired_names", ForeignTableRelationId, check_names},
+	{HEAP_DEFINITION_OPTION, ForeignTableRelationId, parse_heap_definition},
 	{"column_name", AttributeRelationId, NULL},
 	{"inferred", AttributeRelationId, NULL},
 	{"missing_value", AttributeRelationId, NULL},

@@ -4,6 +4,7 @@
 
 #include "postgres.h"
 
+#include "utils/jsonb.h"
 #include "utils/relcache.h"
 
 #include "lake/lake.h"
@@ -12,7 +13,11 @@ typedef struct TableOptions
 {
 	LakeOptions lake;
 	const char *filename_column; /* NULL for none */
+	bool is_archive;
 } TableOptions;
+
+/* The members of a function's argument "options", as DefElems. */
+extern List *options_from_json(Jsonb *object);
 
 /* Raises an error unless the DefElems are a table's valid options and the user may set them. */
 extern TableOptions table_options_check(List *options, const char *server);

@@ -46,7 +46,7 @@ extern bool filter_may_match(const ScanFilter *filter, const ValueRange *range);
 static inline SqlType
 declared_type(const LakeColumn *column)
 {
-	return (SqlType){column->type, column->typmod, column->is_inferred};
+	return (SqlType){column->type, column->typmod, column->is_inferred, column->is_archived};
 }
 
 static inline ValueRange

@@ -78,7 +78,7 @@ find_field(const RecordReader *reader, const LakeFile *file, const ParquetField 
 /* Returns the attributes that are left over. */
 static Bitmapset *
 match_attributes(RecordReader *reader, const LakeFile *file, const ParquetField *field,
-				 Bitmapset *attributes, NameMatch wanted)
+				 Bitmapset *attributes, NameMatch wanted, bool is_archived)
 {
 	for (int i = -1; (i = bms_next_member(attributes, i)) >= 0;)
 	{
@@ -89,7 +89,7 @@ match_attributes(RecordReader *reader, const LakeFile *file, const ParquetField 
 			continue;
 		reader->children[child].attribute = i;
 		prepare(&reader->children[child], file, &field->children[child],
-				(SqlType){attribute->atttypid, attribute->atttypmod});
+				(SqlType){attribute->atttypid, attribute->atttypmod, .is_archived = is_archived});
 		attributes = bms_del_member(attributes, i);
 	}
 	return attributes;
@@ -128,8 +128,9 @@ prepare_composite(RecordReader *reader, const LakeFile *file, const ParquetField
 	for (int i = 0; i < reader->descriptor->natts; i++)
 		if (!TupleDescAttr(reader->descriptor, i)->attisdropped)
 			missing = bms_add_member(missing, i);
-	missing = match_attributes(reader, file, field, missing, NAME_MATCHES);
-	missing = match_attributes(reader, file, field, missing, NAME_MATCHES_IGNORING_CASE);
+	missing = match_attributes(reader, file, field, missing, NAME_MATCHES, base.is_archived);
+	missing = match_attributes(reader, file, field, missing, NAME_MATCHES_IGNORING_CASE,
+							   base.is_archived);
 	for (int i = -1; (i = bms_next_member(missing, i)) >= 0;)
 		allow_missing(reader, file, field, TupleDescAttr(reader->descriptor, i));
 }

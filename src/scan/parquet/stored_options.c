@@ -17,6 +17,7 @@
 #include "utils/varlena.h"
 
 #include "lake/names.h"
+#include "pg/settings.h"
 
 const char *
 stored_option(Oid table, AttrNumber column, const char *name)
@@ -89,15 +90,15 @@ int
 use_portable_text(void)
 {
 	static const char *const settings[][2] = {
-		{"DateStyle", "ISO"},		   {"IntervalStyle", "postgres"}, {"extra_float_digits", "3"},
-		{"search_path", "pg_catalog"}, {"lc_monetary", "C"},		  {"array_nulls", "on"},
-		{"xmloption", "content"},
+		{"DateStyle", "ISO"},		 {"IntervalStyle", "postgres"},
+		{"extra_float_digits", "3"}, {"search_path", "pg_catalog"},
+		{"lc_monetary", "C"},		 {"array_nulls", "on"},
+		{"xmloption", "content"},	 {"standard_conforming_strings", "on"},
 	};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+		set_for_now(settings[i][0], settings[i][1]);
 	return level;
 }
 

@@ -34,8 +34,11 @@ table_scan_create(Relation table, const TableOptions *options, const Bitmapset *
 	scan->filename_column = restrictions->positions[table_filename_column(table, options)];
 	scan->columns = palloc(restrictions->column_count * sizeof(ScanColumn));
 	for (int i = 0; i < restrictions->column_count; i++)
+	{
 		scan->columns[i] =
 			(ScanColumn){.is_output = bms_is_member(restrictions->numbers[i], outputs)};
+		restrictions->columns[i].is_archived = options->is_archive;
+	}
 	for (int i = 0; i < list_length(members); i++)
 		scan->columns[restrictions->column_count - list_length(members) + i].member =
 			list_nth(members, i);

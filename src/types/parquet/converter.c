@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -14,6 +15,10 @@ require_cast(SqlType stored, SqlType declared)
 {
 	Cast *cast;
 
+	/* A cast from text need not undo the type's output function: regclass's does not. */
+	if (declared.is_archived && stored.oid == TEXTOID &&
+		TypeCategory(declared.oid) != TYPCATEGORY_STRING)
+		return cast_by_input(declared);
 	if (cast_prepare(stored, declared, &cast))
 		return cast;
 	if (declared.is_inferred || stored.oid != TEXTOID)

@@ -1,0 +1,14 @@
+/* The files of archives that are not committed yet. A rollback removes them; a crash cannot. */
+#ifndef SIEVE_COPY_ARCHIVE_PENDING_FILES_H
+#define SIEVE_COPY_ARCHIVE_PENDING_FILES_H
+
+#include "postgres.h"
+
+#include "lake/store/store.h"
+
+/* For a file that was just made. The store and the path must last as long as the transaction. */
+extern void pending_file_add(Store *store, const char *path);
+/* Removes the file that was added last. */
+extern void pending_file_remove(void);
+
+#endif

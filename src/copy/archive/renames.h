@@ -1,0 +1,19 @@
+/* Brings saved statements up to date with the columns that were renamed or dropped since. */
+#ifndef SIEVE_COPY_ARCHIVE_RENAMES_H
+#define SIEVE_COPY_ARCHIVE_RENAMES_H
+
+#include "postgres.h"
+
+#include "nodes/nodes.h"
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+/* Call it while the table is foreign: a column's name in the file is the one that it had. */
+extern List *renames_of(Relation table);
+
+/* NULL for a column that is gone. */
+extern char *renamed_column(List *renames, const char *name);
+/* Edits a raw IndexStmt, Constraint or CreateTrigStmt. False if it uses a column that is gone. */
+extern bool rename_columns_in(List *renames, Node *statement);
+
+#endif

@@ -1,0 +1,159 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/reloptions.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "lake/store/server.h"
+#include "lake/table_paths.h"
+#include "scan/parquet/archives.h"
+#include "scan/parquet/stored_options.h"
+
+bool
+table_is_archived(Oid table)
+{
+	return is_sieve_table(table) &&
+		   stored_option(table, InvalidAttrNumber, HEAP_DEFINITION_OPTION) != NULL;
+}
+
+int
+errhint_restore(Oid table)
+{
+	const char *schema = get_namespace_name(get_rel_namespace(table));
+
+	return errhint("Bring the rows back first, with SELECT sieve.restore(%s).",
+				   quote_literal_cstr(quote_qualified_identifier(schema, get_rel_name(table))));
+}
+
+static char *
+plain_spelling(const char *path)
+{
+	char *plain = stored_path_canonical(bytes_of(path));
+
+	if (!path_is_url(plain))
+		canonicalize_path(plain);
+	return plain;
+}
+
+void
+archives_protect_file(const char *path)
+{
+	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	const char *wanted = plain_spelling(path);
+	HeapTuple row;
+
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		/* The table is not locked, so a lookup in the caches could find it gone. */
+		Oid table = ((Form_pg_foreign_table) GETSTRUCT(row))->ftrelid;
+		List *options = untransformRelOptions(heap_getattr(
+			row, Anum_pg_foreign_table_ftoptions, RelationGetDescr(catalog), &(bool){false}));
+		const char *own = option_text(options, "path");
+
+		if (own != NULL && option_text(options, HEAP_DEFINITION_OPTION) != NULL &&
+			strcmp(plain_spelling(own), wanted) == 0)
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+							errmsg("file \"%s\" holds the rows of archived table \"%s\"", path,
+								   get_rel_name(table)),
+							errhint("Choose another path.")));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+/* An archived table that has a column of the type, or of one made from it; or InvalidOid. */
+static Oid
+find_archive_with(Oid type)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	Oid found = InvalidOid;
+	HeapTuple row;
+
+	check_stack_depth();
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+
+	SysScanDesc scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+
+	while (!OidIsValid(found) && (row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(row);
+
+		if (user->classid == TypeRelationId)
+			found = find_archive_with(user->objid);
+		else if (user->classid == RelationRelationId && user->objsubid > 0)
+			found = table_is_archived(user->objid) ?
+						user->objid :
+						find_archive_with(get_rel_type_id(user->objid));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+static bool
+adds_or_drops_column(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_AddColumn ||
+			lfirst_node(AlterTableCmd, cell)->subtype == AT_DropColumn)
+			return true;
+	return false;
+}
+
+static Oid
+row_type_of(const RangeVar *relation)
+{
+	return get_rel_type_id(RangeVarGetRelid(relation, NoLock, true));
+}
+
+/* A heap has an enum's OIDs and a composite's positions; a file has their labels and names. */
+static Oid
+type_with_changing_names(const Node *statement)
+{
+	const AlterEnumStmt *labels = (const AlterEnumStmt *) statement;
+	const RenameStmt *rename = (const RenameStmt *) statement;
+	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
+
+	if (IsA(statement, AlterEnumStmt) && labels->oldVal != NULL)
+		return LookupTypeNameOid(NULL, makeTypeNameFromNameList(labels->typeName), true);
+	if (IsA(statement, RenameStmt) &&
+		(rename->renameType == OBJECT_ATTRIBUTE || rename->renameType == OBJECT_COLUMN))
+		return row_type_of(rename->relation);
+	if (IsA(statement, AlterTableStmt) && adds_or_drops_column(alter))
+		return row_type_of(alter->relation);
+	return InvalidOid;
+}
+
+void
+archives_protect_types(const Node *statement)
+{
+	Oid type = type_with_changing_names(statement);
+	Oid table = OidIsValid(type) ? find_archive_with(type) : InvalidOid;
+
+	if (OidIsValid(table))
+		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("cannot alter type %s because archived table \"%s\" uses it",
+							   format_type_be(type), get_rel_name(table)),
+						errdetail("The table's file has the labels or attributes as they are now."),
+						errhint_restore(table)));
+}

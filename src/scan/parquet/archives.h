@@ -1,0 +1,22 @@
+/* The tables that sieve.archive() has made. Their files are the only copy of their rows. */
+#ifndef SIEVE_SCAN_PARQUET_ARCHIVES_H
+#define SIEVE_SCAN_PARQUET_ARCHIVES_H
+
+#include "postgres.h"
+
+#include "nodes/nodes.h"
+
+/* What sieve.restore() needs to know. A table that has this option is an archived one. */
+#define HEAP_DEFINITION_OPTION "heap_definition"
+
+/* Takes any relation. */
+extern bool table_is_archived(Oid table);
+/* Adds to the error that is being reported, as errhint() does. */
+extern int errhint_restore(Oid table);
+
+/* Raises an error if an archived table of this database reads the path. */
+extern void archives_protect_file(const char *path);
+/* Raises an error if the statement would change what the values in an archive mean. */
+extern void archives_protect_types(const Node *statement);
+
+#endif

@@ -1,0 +1,671 @@
+"""sieve.archive and sieve.restore."""
+
+import functools
+import itertools
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from harness import FORCED, Cluster, ClusterTest, Session, psycopg, wait_until
+from mock_store import MockStore
+from object_stores import create_server
+
+SALES = """
+    CREATE TABLE sales (id bigint NOT NULL, day date NOT NULL, price numeric(9,2), note text)
+        PARTITION BY RANGE (day);
+    CREATE TABLE cold PARTITION OF sales FOR VALUES FROM ('2023-01-01') TO ('2024-01-01');
+    CREATE TABLE hot PARTITION OF sales FOR VALUES FROM ('2024-01-01') TO ('2025-01-01');
+    INSERT INTO sales SELECT i, date '2023-12-22' + i % 20, i / 4.0, 'note ' || i
+    FROM generate_series(1, 2000) i;
+    CREATE INDEX ON sales (id)"""
+
+# All that a heap table can have, and that does not stand in the way.
+FURNITURE = """
+    CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+    CREATE FUNCTION twice(bigint) RETURNS bigint IMMUTABLE RETURN $1 * 2;
+    ALTER TABLE cold ADD PRIMARY KEY (id) WITH (fillfactor = 80),
+        ADD CONSTRAINT "Odd ""one" UNIQUE NULLS NOT DISTINCT (note) INCLUDE (price) DEFERRABLE,
+        ADD EXCLUDE (price WITH =) WHERE (id > 5), ADD CHECK (price > 0),
+        ADD CHECK (id > 100) NOT VALID, ALTER note SET DEFAULT 'none',
+        ALTER note SET COMPRESSION pglz, ALTER note SET STORAGE MAIN, ALTER id SET STATISTICS 7,
+        SET (fillfactor = 70, toast.autovacuum_enabled = off);
+    CREATE INDEX doubled ON cold (twice(id), note COLLATE "C" DESC) WHERE day > '2023-12-25';
+    CREATE INDEX ON cold USING brin (day) WITH (pages_per_range = 2);
+    ALTER INDEX doubled ALTER 1 SET STATISTICS 9;
+    ALTER TABLE cold CLUSTER ON cold_pkey, REPLICA IDENTITY USING INDEX cold_pkey;
+    CREATE STATISTICS pairs ON id, day FROM cold;
+    CREATE TRIGGER inherited BEFORE INSERT ON sales FOR EACH ROW EXECUTE FUNCTION nothing();
+    CREATE TRIGGER plain AFTER UPDATE OF note ON cold FOR EACH ROW EXECUTE FUNCTION nothing('a');
+    CREATE TRIGGER emptied BEFORE TRUNCATE ON cold EXECUTE FUNCTION nothing();
+    CREATE TRIGGER added AFTER INSERT ON cold REFERENCING NEW TABLE n EXECUTE FUNCTION nothing();
+    CREATE CONSTRAINT TRIGGER late AFTER UPDATE OF price ON cold INITIALLY DEFERRED
+        FOR EACH ROW WHEN (NEW.note <> '' AND OLD.tableoid > 0 AND OLD <> NEW)
+        EXECUTE FUNCTION nothing();
+    ALTER TABLE cold DISABLE TRIGGER emptied, ENABLE ALWAYS TRIGGER late;
+    COMMENT ON TABLE cold IS 'a'; COMMENT ON INDEX doubled IS 'b'; COMMENT ON COLUMN cold.id IS 'c';
+    COMMENT ON CONSTRAINT cold_pkey ON cold IS 'd'; COMMENT ON TRIGGER late ON cold IS 'e';
+    ALTER TABLE cold OWNER TO pg_monitor;
+    GRANT SELECT (id), DELETE ON cold TO pg_signal_backend"""
+
+
+class ArchiveTest(ClusterTest):
+    """Each test has a schema `public` of its own, and a folder that the server can write to."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.root = self.dir / self._testMethodName
+        self.root.mkdir()
+        self.root.chmod(0o777)
+        self.db.run("ROLLBACK; RESET ROLE; DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        self.db.run("GRANT ALL ON SCHEMA public TO PUBLIC")
+
+    def archiving(self, table: str = "cold", options: str = "{}") -> str:
+        return f"SELECT sieve.archive('{table}', '{self.root}/{table}.parquet', '{options}')"
+
+    def archive(self, table: str = "cold", options: str = "{}") -> Any:
+        return self.db.value(self.archiving(table, options))
+
+    def restore(self, table: str = "cold") -> Any:
+        return self.db.value("SELECT sieve.restore(%s)", table)
+
+    def files(self) -> list[str]:
+        return sorted(path.name for path in self.root.iterdir())
+
+    def kind(self, table: str = "cold") -> Any:
+        return self.db.value("SELECT relkind FROM pg_class WHERE oid = %s::regclass", table)
+
+    def contents(self, table: str = "sales") -> list[Any]:
+        return sorted(self.db.text_rows(f"SELECT t::text FROM {table} t"))
+
+    def dump(self, *options: str, database: str = "") -> str:
+        lines = self.cluster.tool("pg_dump", *options, database or self.db.database).splitlines()
+        return "\n".join(line for line in lines if "restrict " not in line)
+
+    def notices(self) -> list[str]:
+        """Grows with those that come from now on."""
+        notices: list[str] = []
+        self.db.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+        return notices
+
+    def assert_fails(self, sqlstate: str, text: str, sql: str) -> Any:
+        error = self.db.error(sql)
+        self.assertEqual(error.sqlstate, sqlstate, error.message_primary)
+        self.assertIn(text, f"{error.message_primary} {error.message_detail} {error.message_hint}")
+        return error
+
+
+class Partitions(ArchiveTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.db.run(SALES)
+        self.before = self.contents()
+
+    def test_there_and_back(self) -> None:
+        self.db.run(FURNITURE)
+        dump = self.dump()
+        kept = """SELECT relowner, relacl, pg_get_expr(relpartbound, oid), obj_description(oid)
+            FROM pg_class WHERE relname = 'cold'"""
+        properties = self.db.rows(kept)
+        notices = self.notices()
+
+        self.assertEqual(self.archive(), 1000)
+        self.assertIn("outside pg_dump and WAL backups", notices[-1])
+        self.assertEqual((self.kind(), self.files()), ("f", ["cold.parquet"]))
+        self.assertEqual(self.db.value("SELECT pg_total_relation_size('cold')"), 0)
+        self.assertEqual(self.db.rows(kept), properties)
+        self.assertEqual(self.contents(), self.before)
+
+        self.assertEqual(self.restore(), 1000)
+        self.assertEqual(self.dump(), dump)
+        self.db.run("VACUUM FULL cold")
+        self.assert_fails("23505", "cold_pkey", "INSERT INTO sales VALUES (200, '2023-01-01')")
+
+    def test_restore_after_dump_and_reload(self) -> None:
+        self.db.run(FURNITURE)
+        dump = self.dump("-n", "public")
+        self.archive()
+        with self.cluster.new_database(extension=False) as copy:
+            script = self.dump()
+            self.cluster.tool("psql", "-Xq", "-v", "ON_ERROR_STOP=1", copy.database, stdin=script)
+            self.assertEqual(copy.value("SELECT count(*) FROM sales"), 2000)
+            copy.run("SELECT sieve.restore('cold')")
+            self.assertEqual(copy.value("SELECT count(*) FROM pg_index WHERE NOT indisvalid"), 0)
+            self.assertEqual(self.dump("-n", "public", database=copy.database), dump)
+
+    def test_rollback_undoes_it(self) -> None:
+        self.db.run(FURNITURE)
+        dump = self.dump()
+        archive, restore = self.archiving(), "SELECT sieve.restore('cold')"
+        for script in (
+            f"BEGIN; {archive}; TABLE sales; ROLLBACK",
+            f"BEGIN; {archive}; {restore}; TABLE sales; ROLLBACK",
+            f"BEGIN; SAVEPOINT a; {archive}; ROLLBACK TO a; TABLE sales; COMMIT",
+            f"BEGIN; SAVEPOINT a; SAVEPOINT b; {archive}; RELEASE b; ROLLBACK TO a; COMMIT",
+            f"BEGIN; {archive}; SAVEPOINT a; {restore}; ROLLBACK TO a; TABLE cold; ROLLBACK",
+        ):
+            self.db.run(script)
+            self.db.run("SELECT pg_stat_force_next_flush()")
+            self.assertEqual((self.files(), self.contents()), ([], self.before), script)
+        self.assertEqual(self.dump(), dump)
+
+        self.db.run(f"BEGIN; {archive}; SAVEPOINT a; {restore}; ROLLBACK TO a; COMMIT")
+        self.db.run(f"BEGIN; {restore}; ROLLBACK")
+        self.assertEqual((self.kind(), self.contents()), ("f", self.before))
+
+    def test_a_session_that_ends_leaves_no_file(self) -> None:
+        other = self.connect()
+        other.run(f"BEGIN; {self.archiving()}")
+        other.close()
+        wait_until(lambda: not self.files())
+        self.assertEqual((self.kind(), self.contents()), ("r", self.before))
+
+    def test_changes_say_what_to_do(self) -> None:
+        self.archive()
+        self.assertEqual(self.db.run("UPDATE sales SET note = '' WHERE id = 10").rowcount, 1)
+        self.assertEqual(self.db.run("DELETE FROM sales WHERE id IN (11, 0)").rowcount, 1)
+        for sql in (
+            "UPDATE sales SET note = '' WHERE id = 1",
+            "DELETE FROM sales WHERE id IN (1, 12)",
+            "INSERT INTO sales VALUES (0, '2023-06-01')",
+            "UPDATE sales SET day = '2023-06-01' WHERE id = 12",
+        ):
+            self.assert_fails("0A000", "sieve.restore('public.cold')", sql)
+
+    def test_the_parent_changes_meanwhile(self) -> None:
+        changes = """
+            ALTER TABLE sales RENAME note TO remark; ALTER TABLE sales DROP price;
+            ALTER TABLE sales ADD price int DEFAULT 3, ADD note text, ALTER id TYPE numeric;
+            ALTER TABLE sales ADD CHECK (id > 0); DROP INDEX sales_id_idx;
+            ALTER TABLE cold RENAME TO old; CREATE INDEX ON sales (day)"""
+        indexes = """SELECT pg_get_indexdef(oid), relispartition FROM pg_class
+            WHERE oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = 'old'::regclass)"""
+        self.db.run("""
+            CREATE INDEX ON cold (lower(note)) WHERE note > 'a'; CREATE INDEX ON cold (price);
+            ALTER TABLE cold ADD UNIQUE (note)""")
+        with self.db.connection.transaction(force_rollback=True):
+            self.db.run(changes)
+            rows, expected = self.contents(), self.db.rows(indexes)
+        self.archive()
+        self.db.run(changes)
+        self.assertEqual(self.contents(), rows)
+        self.restore("old")
+        self.assertEqual(self.contents(), rows)
+        self.assertCountEqual(self.db.rows(indexes), expected)
+
+    def test_restore_checks_what_was_taken_on_trust(self) -> None:
+        self.archive()
+        for change, sqlstate in (
+            ("ALTER TABLE cold ADD CHECK (id < 0)", "23514"),
+            ("ALTER TABLE sales ADD x int; ALTER TABLE cold ALTER x SET NOT NULL", "23502"),
+            (
+                "ALTER TABLE sales DETACH PARTITION cold; ALTER TABLE sales ATTACH PARTITION cold"
+                " FOR VALUES FROM ('2020-01-01') TO ('2021-01-01')",
+                "23514",
+            ),
+        ):
+            self.assert_fails(sqlstate, "cold", f"{change}; SELECT sieve.restore('cold')")
+        (self.root / "cold.parquet").rename(self.root / "moved")
+        self.assert_fails("58P01", "cold.parquet", "SELECT sieve.restore('cold')")
+        self.db.run(f"ALTER FOREIGN TABLE cold OPTIONS (SET path '{self.root}/moved')")
+        self.restore()
+        self.assertEqual(self.contents(), self.before)
+
+    def test_a_damaged_definition_is_an_error(self) -> None:
+        self.archive()
+        for definition in (
+            "[]",
+            '{"indexes": 1}',
+            '{"indexes": [{}]}',
+            '{"indexes": [{"sql": "DROP TABLE hot"}]}',
+            '{"indexes": [{"sql": "ALTER TABLE cold ADD CHECK (true)"}]}',
+            '{"triggers": [{"sql": "SELECT 1", "enabled": "O"}]}',
+            '{"options": ["fillfactor"]}',
+            '{"tablespace": "pg_global"}',
+        ):
+            edit = f"ALTER FOREIGN TABLE cold OPTIONS (SET heap_definition '{definition}')"
+            self.assert_fails("22023", "saved definition", f"{edit}; SELECT sieve.restore('cold')")
+
+    def test_obstacles_are_all_named_before_writing(self) -> None:
+        self.db.run("""
+            ALTER TABLE sales ADD CONSTRAINT whole_key UNIQUE (id, day);
+            CREATE TABLE returns (id bigint, day date,
+                CONSTRAINT inward FOREIGN KEY (id, day) REFERENCES sales (id, day));
+            CREATE TABLE notes (note text PRIMARY KEY);
+            ALTER TABLE cold ADD CONSTRAINT outward FOREIGN KEY (note) REFERENCES notes NOT VALID;
+            CREATE POLICY hiding ON cold USING (true);
+            CREATE VIEW looking AS TABLE cold; CREATE MATERIALIZED VIEW keeping AS TABLE cold;
+            CREATE RULE ruling AS ON DELETE TO cold DO INSTEAD NOTHING;
+            CREATE PUBLICATION telling FOR TABLE cold""")
+        self.root.chmod(0o555)
+        error = self.assert_fails("55000", "cannot archive", self.archiving())
+        for name in (
+            "whole_key",
+            "inward",
+            "outward",
+            "hiding",
+            "looking",
+            "keeping",
+            "ruling",
+            "telling",
+        ):
+            self.assertEqual(error.message_detail.count(name), 1, name)
+        self.assertEqual(len(error.message_hint.splitlines()), 6)
+
+    def test_views_and_policies_of_the_parent_stay(self) -> None:
+        self.db.run("""
+            CREATE VIEW everything AS TABLE sales; ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY few ON sales USING (id <= 20); GRANT SELECT ON sales TO pg_monitor""")
+        self.archive()
+        self.db.run("CREATE VIEW later AS TABLE cold")
+        self.assertEqual(self.contents("everything"), self.before)
+        self.db.run("SET ROLE pg_monitor")
+        self.assertEqual(self.db.value("SELECT count(*) FROM sales"), 20)
+        self.db.run("RESET ROLE")
+        self.restore()
+        self.assertEqual(self.db.run("DELETE FROM later").rowcount, 1000)
+
+    def test_refusals(self) -> None:
+        self.db.run("CREATE TEMP TABLE brief (n int); CREATE TABLE bare ()")
+        self.assert_fails("42809", "one by one", self.archiving("sales"))
+        self.assert_fails("42809", "temporary", self.archiving("brief"))
+        self.assert_fails("42809", "catalog", self.archiving("pg_am"))
+        self.assert_fails("55000", "no columns", self.archiving("bare"))
+        self.assert_fails("42809", "not an archived table", "SELECT sieve.restore('cold')")
+        self.assert_fails("22004", "null", "SELECT sieve.archive('cold', NULL)")
+        self.assert_fails("42P01", "does not exist", "SELECT sieve.restore(1::regclass)")
+        self.assert_fails("42602", "relative", "SELECT sieve.archive('cold', 'cold.parquet')")
+        self.assert_fails("22023", "one file", self.archiving(options='{"partition_by": "id"}'))
+        self.assert_fails("55006", "active queries", f"{self.archiving()} FROM cold")
+        self.assert_fails(
+            "25006", "read-only", f"SET transaction_read_only = on; {self.archiving()}"
+        )
+        self.assertEqual(self.files(), [])
+
+    def test_no_file_is_overwritten(self) -> None:
+        (self.root / "hot.parquet").write_text("precious")
+        self.assert_fails("58P02", "already exists", self.archiving("hot"))
+        self.assertEqual((self.root / "hot.parquet").read_text(), "precious")
+        self.archive()
+        self.assert_fails("42809", "cannot archive", self.archiving())
+        self.assert_fails(
+            "55006", "cold", f"COPY hot TO '{self.root}//cold.parquet' (FORMAT parquet)"
+        )
+        self.assertEqual(self.contents(), self.before)
+
+    def test_privileges(self) -> None:
+        self.db.run(f"""
+            CREATE ROLE keeper; GRANT ALL ON cold TO keeper;
+            CREATE SERVER shelf FOREIGN DATA WRAPPER sieve OPTIONS (scope '{self.root}');
+            GRANT USAGE ON FOREIGN SERVER shelf TO keeper""")
+        as_keeper = f"SET LOCAL ROLE keeper; {self.archiving()}"
+        self.assert_fails("42501", "must be owner", as_keeper)
+        self.db.run("ALTER TABLE cold OWNER TO keeper")
+        self.assert_fails("42501", "denied to write", as_keeper)
+        self.db.run("ALTER SERVER shelf OPTIONS (ADD writable 'true')")
+        self.db.run(as_keeper)
+        self.assertEqual(self.contents(), self.before)
+        self.assert_fails("42501", "owner", "SET ROLE pg_monitor; SELECT sieve.restore('cold')")
+        self.db.run("SET LOCAL ROLE keeper; SELECT sieve.restore('cold')")
+        self.db.run("DROP SERVER shelf")
+        self.assertEqual(self.contents(), self.before)
+
+    def test_options_reach_the_file(self) -> None:
+        self.archive(options='{"compression": "gzip", "row_group_size": 500, "bloom_filter": "id"}')
+        groups = f"""SELECT row_count, lower(codec), has_bloom_filter
+            FROM sieve.row_groups('{self.root}/cold.parquet') WHERE leaf = 'id'"""
+        self.assertEqual(self.db.rows(groups), [(500, "gzip", True)] * 2)
+
+    def test_object_store(self) -> None:
+        store = MockStore(self.root)
+        self.addCleanup(store.stop)
+        bucket = self.root / "bucket"
+        bucket.mkdir()
+        create_server(self.db, "s3", scope="s3://bucket/", endpoint=store.url, writable="on")
+        archive = "SELECT sieve.archive('cold', 's3://bucket/cold')"
+        self.db.run(f"BEGIN; SAVEPOINT a; {archive}; ROLLBACK TO a; {archive}; ROLLBACK")
+        self.assert_fails("22012", "zero", f"{archive}; SELECT 1 / 0")
+        with self.connect() as other:
+            other.run(f"BEGIN; {archive}")
+        wait_until(lambda: not list(bucket.iterdir()))
+
+        self.db.run(archive)
+        self.assertEqual((self.kind(), self.contents()), ("f", self.before))
+        self.assert_fails("55006", "cold", "COPY hot TO 's3://bucket/cold' (FORMAT parquet)")
+        self.restore()
+        self.assert_fails("58P02", "already exists", archive)
+
+        notices = self.notices()
+        store.interfere = lambda call: call.command == "DELETE" and call.refuse(403, "AccessDenied")
+        self.db.run("BEGIN; SELECT sieve.archive('cold', 's3://bucket/other'); ROLLBACK")
+        self.assertIn('"s3://bucket/other" is left behind', notices[-1])
+        self.assertEqual((self.kind(), self.contents()), ("r", self.before))
+
+    def start(self, session: Session, sql: str) -> Future[Any]:
+        """Runs a statement in the background, until it waits for a lock."""
+        pool = ThreadPoolExecutor(1)
+        self.addCleanup(pool.shutdown, wait=False)
+        running = pool.submit(session.run, sql)
+        wait_until(lambda: self.db.value("SELECT pg_blocking_pids(%s) <> '{}'", session.pid))
+        return running
+
+    def test_changes_made_meanwhile_are_kept(self) -> None:
+        writer, archiver = self.connect(), self.connect()
+        archiver.run("SET default_transaction_isolation = 'repeatable read'")
+        for change, is_written_again in (
+            ("INSERT INTO sales VALUES (0, '2023-01-01')", True),
+            ("UPDATE sales SET note = 'new' WHERE id = 1", True),
+            ("DELETE FROM sales WHERE id = 2", True),
+            ("UPDATE sales SET note = 'new' WHERE id = 10", False),
+            ("SELECT FROM sales FOR UPDATE; SAVEPOINT a; DELETE FROM cold; ROLLBACK TO a", False),
+        ):
+            self.db.run("VACUUM cold")
+            writer.run("BEGIN; TABLE sales")
+            running = self.start(archiver, self.archiving())
+            first = (self.root / "cold.parquet").rename(self.root / "first")
+            (self.root / "cold.parquet").hardlink_to(first)
+            writer.run(change)
+            rows = sorted(writer.text_rows("SELECT t::text FROM sales t"))
+            writer.run("COMMIT")
+            running.result()
+            self.assertEqual(self.contents(), rows, change)
+            self.assertEqual(first.stat().st_nlink == 1, is_written_again, change)
+            self.restore()
+            (self.root / "cold.parquet").unlink()
+            first.unlink()
+
+    def test_a_view_made_meanwhile_is_an_obstacle(self) -> None:
+        other = self.connect()
+        other.run("BEGIN; CREATE VIEW late AS TABLE cold")
+        running = self.start(self.connect(), self.archiving())
+        other.run("COMMIT")
+        self.assertIn("View public.late", str(running.exception()))
+        self.assertEqual(self.files(), [])
+
+    def test_other_sessions_follow_the_swap(self) -> None:
+        reader, writer, archiver = self.connect(), self.connect(), self.connect()
+        reader.run("PREPARE counted AS SELECT count(*) FROM sales; BEGIN; EXECUTE counted")
+        archiving = self.start(archiver, self.archiving())
+        inserting = self.start(writer, "INSERT INTO sales VALUES (0, '2023-01-01')")
+        self.db.run("INSERT INTO sales VALUES (0, '2024-01-01')")
+        reader.run("COMMIT")
+        archiving.result()
+        self.assertIn("sieve.restore", str(inserting.exception()))
+
+        reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        self.restore()
+        self.assertEqual(reader.value("EXECUTE counted"), 2001)
+
+    def test_a_timeout_at_the_swap_leaves_no_file(self) -> None:
+        self.connect().run("BEGIN; TABLE cold")
+        self.assert_fails("55P03", "lock", f"SET lock_timeout = 50; {self.archiving()}")
+        self.assertEqual((self.kind(), self.files()), ("r", []))
+
+
+# A type is here twice, with two modifiers, where some values make the whole column go as text.
+VALUES = {
+    "bool": ["t"],
+    "smallint": ["-32768"],
+    "int": ["-2147483648"],
+    "bigint": ["9223372036854775807"],
+    "oid": ["4294967295"],
+    "real": ["NaN", "-0", "-Infinity", "1e-45"],
+    "float8": ["NaN", "-0", "0.1", "1.7976931348623157e308"],
+    "numeric": ["1.0", "1.00", "NaN", "Infinity", "1e200"],
+    "numeric(9,2)": ["1.5"],
+    "numeric(9,3)": ["1.5", "NaN"],
+    "numeric(38,10)": ["-9999999999999999999999999999.9999999999"],
+    "numeric(60,2)": ["1e50"],
+    "numeric(3,-2)": ["12300"],
+    "numeric(2,5)": ["0.00012"],
+    "money": ["-92233720368547758.08", "1234.5"],
+    "text": ["", "NULL", "é\t\\ \n"],
+    "varchar(3)": ["a "],
+    "char(3)": ["a", ""],
+    "bpchar": ["a  ", "a"],
+    '"char"': ["a", "", "\\377"],
+    "name": ["Name"],
+    "bytea": ["", "\\x00ff"],
+    "date": ["infinity", "-infinity", "4713-01-01 BC", "5874897-12-31", "1000-02-03"],
+    "time": ["24:00", "00:00:00.000001"],
+    "time(2)": ["12:00:00.12"],
+    "timetz": ["12:00+05:45"],
+    "timestamp": ["infinity", "-infinity", "4713-01-01 BC", "2020-01-02 03:04:05.678901"],
+    "timestamp(0)": ["294276-12-31 23:59:59"],
+    "timestamptz": ["infinity", "1850-01-01 00:00+00"],
+    "interval": ["-1 year 2 days -0.000001 seconds", "24 hours", "1 day", "-1 day -1 hour"],
+    "interval year": ["3"],
+    "uuid": ["ffffffff-0000-0000-0000-000000000001"],
+    "json": ['{"b": 1,  "b": 1e2}', "null", '"\\u0000"'],
+    "jsonb": ['{"a": 1.10}', "null"],
+    "jsonpath": ["$.a ? (@ > 1)"],
+    "xml": ["a<b/>", "<?xml version='1.0' standalone='yes'?><a/>"],
+    "inet": ["10.0.0.1/8", "::1"],
+    "cidr": ["10.0.0.0/8"],
+    "macaddr": ["01:02:03:04:05:06"],
+    "macaddr8": ["01:02:03:04:05:06:07:08"],
+    "bit(3)": ["010"],
+    "varbit": ["", "1"],
+    "point": ["(0.1,NaN)"],
+    "line": ["{1,2,3}"],
+    "lseg": ["[(0,0),(1,1)]"],
+    "box": ["(1,1),(0,0)"],
+    "path": ["[(0,0),(1,1)]"],
+    "polygon": ["((0,0),(1,1),(2,0))"],
+    "circle": ["<(0,0),0.1>"],
+    "tsvector": ["a:1A b"],
+    "tsquery": ["a <-> !b"],
+    "int4range": ["empty", "[1,)"],
+    "tstzrange": ["[2020-01-02 03:04+00,infinity]"],
+    "nummultirange": ["{[1.0,2.00)}"],
+    "pg_lsn": ["1/2"],
+    "tid": ["(1,2)"],
+    "xid": ["7"],
+    "xid8": ["7"],
+    "pg_snapshot": ["1:5:2"],
+    "regclass": ["t", "pg_class", "-", "1"],
+    "regtype": ["mood", "int"],
+    "int2vector": ["1 2"],
+    "aclitem": ["postgres=r/postgres"],
+    "mood": ["sad", ""],
+    "positive": ["1"],
+    "prices": ["{1.5,NULL}"],
+    "pair": ['(1.0,"a,b",{sad})', "(,,)"],
+    "hollow": ["()"],
+    "bigint[]": ["{{1,2},{3,4}}", "[0:1]={1,2}", "{}"],
+    "text[]": ['{NULL,"NULL",""}', "{}"],
+}
+
+
+class Tables(ArchiveTest):
+    def create_all_types(self) -> list[str]:
+        """A table `t` with a column for each type and for an array of it, and its copy."""
+        options = self.db.value("SELECT setting FROM pg_config WHERE name = 'CONFIGURE'")
+        types = [name for name in VALUES if name != "xml" or "libxml" in options]
+        arrays = [
+            name for name in types if "[" not in name and name not in ("prices", "int2vector")
+        ]
+        columns = [f"c{i} {name}" for i, name in enumerate(types + [f"{n}[]" for n in arrays])]
+        self.db.run(f"""
+            CREATE TYPE mood AS ENUM ('sad', ''); CREATE TYPE hollow AS ();
+            CREATE TYPE pair AS (n numeric, gone int, "S" text, s mood[]);
+            ALTER TYPE pair DROP ATTRIBUTE gone;
+            CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE DOMAIN prices AS numeric(5,2)[];
+            CREATE TABLE t ({", ".join(columns)})""")
+        for row in range(6):
+            values = [VALUES[name][row] if row < len(VALUES[name]) else None for name in types]
+            self.db.run(f"INSERT INTO t VALUES ({', '.join(['%s'] * len(types))})", *values)
+        for i, name in enumerate(arrays, len(types)):
+            self.db.run(f"UPDATE t SET c{i} = ARRAY[c{types.index(name)}, NULL] WHERE c0 IS NULL")
+            self.db.run(f"UPDATE t SET c{i} = ARRAY[c{types.index(name)}] WHERE c0")
+        self.db.run("ALTER TABLE t ADD id serial; CREATE TABLE original AS TABLE t")
+        return [column.split()[0] for column in columns]
+
+    def test_every_type_comes_back(self) -> None:
+        columns = self.create_all_types()
+        odd = {"DateStyle": "SQL, DMY", "IntervalStyle": "sql_standard", "TimeZone": "Asia/Tehran"}
+        odd |= {"array_nulls": "off", "xmloption": "document", "bytea_output": "escape"}
+        with self.db.using(odd | {"extra_float_digits": "-5"}):
+            self.archive("t")
+        self.assertEqual(self.contents("t"), self.contents("original"))
+        with self.db.using(odd | {"search_path": "pg_catalog"}):
+            self.assertEqual(self.contents("public.t"), self.contents("public.original"))
+        with self.db.using(FORCED):
+            for name in columns:
+                sql = f"SELECT {name}::text, count({name}) FROM {{}} GROUP BY 1 ORDER BY 1"
+                self.assertEqual(
+                    self.db.rows(sql.format("t")), self.db.rows(sql.format("original"))
+                )
+        with self.db.using(odd):
+            self.restore("t")
+        for name in columns:
+            same_bytes = f"""SELECT bool_and(record_image_eq(ROW(a.{name}), ROW(b.{name})))
+                FROM t a JOIN original b USING (id)"""
+            self.assertTrue(self.db.value(same_bytes), name)
+
+    def test_every_type_can_be_searched(self) -> None:
+        columns = self.create_all_types()
+        self.archive("t")
+        self.db.set(FORCED | {"jit": "off"})
+        compared = 0
+        for name, test in itertools.product(columns, ("= (", "> (", "<= (", "IN (")):
+            other = f"SELECT {name} FROM original WHERE c0"
+            sql = f"SELECT {name}::text FROM {{}} WHERE {name} {test}{other}) ORDER BY 1"
+            try:
+                expected = self.db.rows(sql.format("original"))
+            except psycopg.errors.UndefinedFunction:
+                continue
+            self.assertEqual(self.db.rows(sql.format("t")), expected, sql)
+            compared += 1
+        self.assertGreater(compared, 400)
+
+    def test_conditions_on_text_go_by_the_type(self) -> None:
+        self.db.run("""
+            CREATE TYPE size AS ENUM ('small', 'large');
+            CREATE TABLE t (n numeric, p numeric(5,1), s size, i interval);
+            INSERT INTO t VALUES (9, 'NaN', 'small', '1 day'), (10.0, 10, 'large', '2 hours')""")
+        self.archive("t", '{"bloom_filter": "n,p,s,i"}')
+        for condition in ("n = 10", "n > 9", "p = 10", "p < 11", "s > 'small'", "i = '120 min'"):
+            self.assertEqual(self.db.text_rows(f"SELECT n FROM t WHERE {condition}"), [("10.0",)])
+
+    def test_only_a_column_that_needs_it_becomes_text(self) -> None:
+        self.db.run(
+            "CREATE TABLE t (a numeric(5,1), b numeric(5,1)); INSERT INTO t VALUES (1, 'NaN')"
+        )
+        self.archive("t")
+        types = self.db.rows(f"SELECT column_type FROM sieve.file_schema('{self.root}/t.parquet')")
+        self.assertEqual(types, [("numeric(5,1)",), ("text",)])
+
+    def test_special_columns(self) -> None:
+        virtual = "VIRTUAL" if self.db.version >= 18 else "STORED"
+        self.db.run(f"""
+            CREATE UNLOGGED TABLE t (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, gone int,
+                n serial, big text, "BIG" text, size int GENERATED ALWAYS AS (length(big)) STORED,
+                next int GENERATED ALWAYS AS (n + 1) {virtual} NOT NULL CHECK (next > 0));
+            INSERT INTO t (big) SELECT string_agg(md5(i::text), '') FROM generate_series(1, 9999) i;
+            ALTER TABLE t DROP gone, ADD late int DEFAULT 7, REPLICA IDENTITY FULL""")
+        dump, rows = self.dump(), self.contents("t")
+        self.archive("t")
+        self.assertEqual(self.contents("t"), rows)
+        self.assert_fails("0A000", "sieve.restore", "INSERT INTO t DEFAULT VALUES")
+        self.db.run("SELECT setval('t_id_seq', 1), setval('t_n_seq', 1)")
+        self.restore("t")
+        self.assertEqual((self.dump(), self.contents("t")), (dump, rows))
+
+    def test_indexes_do_not_depend_on_settings(self) -> None:
+        self.db.run(r"""
+            CREATE FUNCTION inner_part(text) RETURNS text IMMUTABLE RETURN lower($1);
+            CREATE FUNCTION outer_part(text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN inner_part($1); END';
+            CREATE TABLE t AS SELECT 'A' AS s, date '2020-02-03' AS d;
+            CREATE INDEX ON t (d) WHERE s <> 'a\b' AND d > '2020-01-02'""")
+        if self.db.version < 17:  # from which PostgreSQL builds indexes with a fixed search_path
+            self.db.run("CREATE INDEX ON t (outer_part(s))")
+        dump = self.dump()
+        with self.db.using({"standard_conforming_strings": "off", "DateStyle": "SQL, DMY"}):
+            self.archive("t")
+        self.restore("t")
+        self.assertEqual(self.dump(), dump)
+
+    def test_tablespaces(self) -> None:
+        self.db.run("SET allow_in_place_tablespaces = on")
+        self.db.run("CREATE TABLESPACE slow LOCATION ''")
+        self.db.run("""
+            CREATE TABLE t (a int UNIQUE USING INDEX TABLESPACE slow, b int UNIQUE)
+            TABLESPACE slow""")
+        dump = self.dump()
+        self.archive("t")
+        self.db.run("SET default_tablespace = slow")
+        self.restore("t")
+        self.assertEqual(self.dump(), dump)
+
+    def test_two_levels_of_partitions(self) -> None:
+        self.db.run("""
+            CREATE TABLE t (a int, b int) PARTITION BY LIST (a);
+            CREATE TABLE middle PARTITION OF t DEFAULT PARTITION BY LIST (b);
+            CREATE TABLE one (b int, a int); ALTER TABLE middle ATTACH PARTITION one DEFAULT;
+            CREATE TABLE two PARTITION OF middle FOR VALUES IN (2);
+            CREATE INDEX ON t ((a - b)) WHERE b > 0; INSERT INTO t VALUES (5, 1), (6, 2)""")
+        dump = self.dump()
+        self.assertEqual((self.archive("one"), self.archive("two")), (1, 1))
+        self.assertEqual(self.contents("t"), [("(5,1)",), ("(6,2)",)])
+        self.db.run("SELECT sieve.restore(relid) FROM pg_partition_tree('t') WHERE isleaf")
+        self.assertEqual(self.dump(), dump)
+
+    def test_empty_table(self) -> None:
+        self.db.run("CREATE TABLE t (n int)")
+        self.assertEqual((self.archive("t"), self.contents("t"), self.restore("t")), (0, [], 0))
+
+    def test_a_dropped_column_stays_gone(self) -> None:
+        self.db.run("CREATE TABLE t AS SELECT 1 AS a, 2 AS b")
+        self.archive("t")
+        self.db.run("ALTER TABLE t DROP b; ALTER TABLE t ADD b int")
+        self.assertEqual(self.db.rows("TABLE t"), [(1, None)])
+
+    def test_types_keep_their_names(self) -> None:
+        self.db.run("""
+            CREATE TYPE mood AS ENUM ('sad'); CREATE TYPE pair AS (a mood[], b int);
+            CREATE DOMAIN pairs AS pair[]; CREATE TABLE t (p pairs)""")
+        self.archive("t")
+        changes = [
+            "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
+            "ALTER TYPE pair RENAME ATTRIBUTE a TO c",
+            "ALTER TYPE pair DROP ATTRIBUTE b",
+        ]
+        for sql in changes:
+            self.assert_fails("2BP01", "sieve.restore('public.t')", sql)
+        self.db.run("ALTER TYPE mood ADD VALUE 'glad'; ALTER TYPE pair RENAME TO couple")
+        self.db.run("ALTER TABLE IF EXISTS absent ADD n int")
+        self.restore("t")
+        self.db.run(";".join(changes).replace("pair", "couple"))
+
+    def test_a_file_that_reads_back_wrong_is_not_used(self) -> None:
+        self.db.run("CREATE TABLE t AS SELECT '\\x01'::bytea AS b")
+        self.assert_fails(
+            "22000", '"b" does not read back', self.archiving("t", '{"force_text": "b"}')
+        )
+        self.assertEqual((self.kind("t"), self.files()), ("r", []))
+
+
+class Replication(ArchiveTest):
+    server_settings = {"wal_level": "logical"}
+
+    def test_subscribers_hear_of_no_row(self) -> None:
+        self.db.run(f"{SALES}; CREATE PUBLICATION everything FOR ALL TABLES")
+        self.db.run("SELECT pg_create_logical_replication_slot('slot', 'pgoutput')")
+        self.archive()
+        self.db.run("SELECT sieve.restore('cold'); INSERT INTO sales VALUES (0, '2023-01-01')")
+        kinds = self.db.value("""SELECT string_agg(chr(get_byte(data, 0)), '')
+            FROM pg_logical_slot_get_binary_changes('slot', NULL, NULL,
+                'proto_version', '1', 'publication_names', 'everything')""")
+        self.assertEqual([kind for kind in kinds if kind in "IUDT"], ["I"])
+
+    def test_a_standby_follows(self) -> None:
+        self.db.run(SALES)
+        rows = self.contents()
+        standby = Cluster(self.server_settings)
+        self.cluster.tool("pg_basebackup", "-RNc", "fast", "-D", standby.data)
+        with standby, standby.connect(self.db.database) as reader:
+            for sql, kind in ((self.archiving(), "f"), ("SELECT sieve.restore('cold')", "r")):
+                self.db.run(sql)
+                arrived = f"SELECT relkind = '{kind}' FROM pg_class WHERE relname = 'cold'"
+                wait_until(functools.partial(reader.value, arrived))
+                self.assertEqual(sorted(reader.text_rows("SELECT t::text FROM sales t")), rows)
