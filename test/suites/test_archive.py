@@ -250,6 +250,22 @@ class Partitions(ArchiveTest):
             self.assertEqual(error.message_detail.count(name), 1, name)
         self.assertEqual(len(error.message_hint.splitlines()), 6)
 
+    def test_rarer_obstacles(self) -> None:
+        self.db.run("""
+            CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+            CREATE TYPE pair AS (a int, b int); CREATE TABLE t (a int PRIMARY KEY, b int)""")
+        trigger = "CONSTRAINT TRIGGER late AFTER INSERT ON sales FOR EACH ROW"
+        grouped = "RETURNS int RETURN (SELECT b FROM t GROUP BY a)"
+        for table, sql, named in (
+            ("cold", f"CREATE {trigger} EXECUTE FUNCTION nothing()", "trigger late"),
+            ("cold", "ALTER TABLE cold ENABLE ROW LEVEL SECURITY", "Row security is on"),
+            ("t", "CREATE TABLE child () INHERITS (t)", "public.child"),
+            ("t", "ALTER TABLE t OF pair", "NOT OF"),
+            ("t", "ALTER EXTENSION pg_sieve ADD TABLE t", "extension pg_sieve"),
+            ("t", f"CREATE FUNCTION grouped() {grouped}", "grouped() relies on constraint t_pkey"),
+        ):
+            self.assert_fails("55000", named, f"{sql}; {self.archiving(table)}")
+
     def test_views_and_policies_of_the_parent_stay(self) -> None:
         self.db.run("""
             CREATE VIEW everything AS TABLE sales; ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
