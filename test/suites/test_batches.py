@@ -114,6 +114,15 @@ SHARED_QUERIES = [
     "SELECT h, count(*) FROM (SELECT hash FROM slow UNION ALL SELECT generate_series(1, 9)::text) "
     "AS u (h) GROUP BY 1",
 ]
+# A total sort, a divided one, and a shared CTE.
+ORDERING_QUERIES = [
+    "SELECT hash FROM slow ORDER BY hash",
+    DIGEST + "(SELECT lag(hash) OVER (PARTITION BY k ORDER BY id) AS hash FROM slow) AS a",
+    f"WITH c AS MATERIALIZED (SELECT * FROM slow) {DIGEST} c a JOIN c b USING (id)",
+]
+STALLED_QUERIES = [
+    query.replace("slow", "(SELECT * FROM big WHERE stall(id)) AS s") for query in ORDERING_QUERIES
+]
 
 
 def random_from(rng, fact):
@@ -294,11 +303,12 @@ class Workers(ClusterTest):
 
     def test_without_the_leader(self):
         self.db.set({"parallel_leader_participation": "off"})
-        self.check(SHARED_QUERIES[-3:], 2)
+        self.check(SHARED_QUERIES[-3:] + ORDERING_QUERIES, 2)
 
     def test_no_worker_comes(self):
         self.db.set(SPILLING | {"max_parallel_workers": 0, "parallel_leader_participation": "off"})
-        self.check([query.replace("slow", "big") for query in SHARED_QUERIES], 0, spills=True)
+        queries = SHARED_QUERIES + ORDERING_QUERIES
+        self.check([query.replace("slow", "big") for query in queries], 0, spills=True)
 
     def test_late_workers(self):
         query = "SELECT small, count(DISTINCT hash) FROM slow GROUP BY 1"
@@ -306,7 +316,22 @@ class Workers(ClusterTest):
         # The wait is in proportion to this cost, and the plan costs about 20 times as much.
         for cost, launched in ((2000, 2), (10_000_000, 0)):
             self.db.set({"parallel_setup_cost": cost, "cpu_operator_cost": cost / 100_000})
-            self.check([query], launched)
+            self.check([query, ORDERING_QUERIES[1]], launched)
+
+    def test_an_empty_build_side_leaves_nobody_waiting(self):
+        """The join first asks for a probe row. One process has it, and others wait for more."""
+        self.db.run("""
+            CREATE FUNCTION is_first(id int) RETURNS bool LANGUAGE plpgsql STABLE PARALLEL SAFE
+            AS $$ BEGIN IF id = 1 THEN PERFORM pg_sleep(0.2); END IF; RETURN id = 1; END $$""")
+        self.db.set({"statement_timeout": "20s", "work_mem": "32MB", "enable_nestloop": "on"})
+        for source in (
+            "SELECT count(*) FROM generate_series(1, 99999) AS i GROUP BY i",
+            "SELECT rank() OVER (PARTITION BY i) FROM generate_series(1, 99999) AS i",
+        ):
+            probe = f"(SELECT id::int8 FROM big WHERE is_first(id) UNION ALL {source}) AS p"
+            query = f"SELECT count(*) FROM {probe} JOIN other o ON p.id < o.id AND 1 / o.k = 7"
+            self.assertEqual(self.db.value(query), 0)
+            self.assertEqual(self.top(query)["Workers Launched"], 2)
 
     def test_filters_are_merged(self):
         query = "SELECT count(*) FROM big a JOIN slow b ON a.id = b.k WHERE b.small = 1"
@@ -365,7 +390,7 @@ class Workers(ClusterTest):
 
     def test_temp_file_limit(self):
         self.db.set(SPILLING | {"temp_file_limit": "64kB"})
-        for query in SHARED_QUERIES[0], SHARED_QUERIES[-3]:
+        for query in SHARED_QUERIES[0], SHARED_QUERIES[-3], *ORDERING_QUERIES:
             self.assertEqual(self.db.error(query).sqlstate, "53400")
         self.assertEqual(self.temporary_files(), [])
 
@@ -385,14 +410,14 @@ class Workers(ClusterTest):
     def test_killed_workers(self):
         """One process stalls inside a phase, and another waits for it."""
         self.db.set(SPILLING | {"parallel_leader_participation": "off"})
-        query = (
-            "SELECT count(*) FROM other LEFT JOIN big ON big.hash = other.hash AND stall(big.id)"
-        )
-        for event in ("PgSleep", "Extension"):
-            victim = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                         WHERE leader_pid = %s AND wait_event = '{event}' LIMIT 1"""
-            self.assertEqual(self.interrupted(query, victim), "57P01")
-            self.assertEqual(self.temporary_files(), [])
+        join = "SELECT count(*) FROM other LEFT JOIN big ON big.hash = other.hash AND stall(big.id)"
+        # The leader takes part in a total sort, so it could be the one that stalls.
+        for query in join, *STALLED_QUERIES[1:]:
+            for event in ("PgSleep", "Extension"):
+                victim = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                             WHERE leader_pid = %s AND wait_event = '{event}' LIMIT 1"""
+                self.assertEqual(self.interrupted(query, victim), "57P01")
+                self.assertEqual(self.temporary_files(), [])
 
     def test_cancel(self):
         victim = """SELECT pg_cancel_backend(pid) FROM pg_stat_activity
@@ -403,6 +428,8 @@ class Workers(ClusterTest):
             for query in (
                 f"SELECT count(*) FROM {endless}",
                 "SELECT max(hash) FROM big WHERE stall(id)",
+                "SELECT count(*) FROM big a, big b, big c WHERE a.id < b.id AND b.k < c.k",
+                *(STALLED_QUERIES if settings is SPILLING else []),
             ):
                 with self.db.using(settings):
                     self.assertIn("Batch Joins Planned", self.db.nodes(query, "COSTS")[0])

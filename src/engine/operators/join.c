@@ -41,6 +41,25 @@ has_probe_rows(HashJoiner *self)
 		   (phase_wait(team, &shared->peek) && shared->has_probe_rows);
 }
 
+/*
+ * A process that is still peeking may be waiting, somewhere in the probe side, for the others to
+ * get there. Then all of them must read on, although nothing will match.
+ */
+static bool
+may_skip_probe_side(HashJoiner *self)
+{
+	Team *team = self->base.team;
+	SharedJoin *shared = self->base.shared;
+
+	if (!self->spec.peeks || team->size == 1)
+		return true;
+	SpinLockAcquire(&team->shared->lock);
+	if (shared->skips_probe == 0)
+		shared->skips_probe = shared->peek.is_sealed && shared->peek.inside == 0 ? 1 : -1;
+	SpinLockRelease(&team->shared->lock);
+	return shared->skips_probe > 0;
+}
+
 static void
 spill_probe_side(HashJoiner *self)
 {
@@ -84,7 +103,7 @@ start(HashJoiner *self)
 	if (!self->has_table && ((self->spec.peeks && !has_probe_rows(self)) || !join_build(self)))
 		return false;
 	self->has_run = true;
-	if (shared->keys.count == 0 && !self->probe.keeps_unmatched)
+	if (shared->keys.count == 0 && !self->probe.keeps_unmatched && may_skip_probe_side(self))
 		return false;
 	self->stage = shared->spill_bits > 0 ? JOIN_READING_FILES : JOIN_PROBING;
 	if (self->stage == JOIN_PROBING)

@@ -27,6 +27,7 @@ typedef struct SharedJoin
 	Phase peek;
 	Phase probe;
 	bool has_probe_rows;
+	int skips_probe; /* of an empty table: 1 or -1 once a process has decided */
 	uint32 next_to_emit;
 
 	/* From here on it outlasts a rescan that keeps the table. */
