@@ -78,7 +78,7 @@ inline_numeric(int64 value, int scale)
 	return (int64) ((uint64) value << 8 | scale);
 }
 
-/* The cell's tag is not TAG_DATUM. */
+/* With the tag TAG_DATUM, these are the bytes of the datum. */
 static inline Bytes
 string_in_row(const RowLayout *layout, int column, const uint8 *row)
 {

@@ -61,13 +61,14 @@ load_chunk(HashJoiner *self, SpillPass *pass)
 {
 	const RowLayout *layout = &self->build.format.layout;
 	Size limit = Min(Max(team_process_memory(self->base.team) / 2, SMALLEST_CHUNK), LARGEST_CHUNK);
+	Size most_rows = self->ranges != NULL ? limit / RANGE_BYTES_PER_ROW : SIZE_MAX;
 	Size size = sizeof(RowBlock) + Min(self->build.spilled.parts[pass->part].bytes, limit);
 	uint8 **rows = self->matcher.build_rows;
 	uint32 position = 0;
 	JoinIndex index;
 
 	pass->chunk = block_init(MemoryContextAlloc(pass->memory, size), size);
-	for (int count; pass->chunk->used < limit &&
+	for (int count; pass->chunk->used < limit && pass->chunk->count < most_rows &&
 					(count = partition_reader_next(&pass->build_reader, rows, BATCH_ROWS)) > 0;)
 		copy_to_chunk(pass, layout, rows, count);
 	pass->build_rows_left -= pass->chunk->count;

@@ -259,9 +259,12 @@ begin_hash_format(Sorting *self)
 						  self->spec.hashed_keys, self->format.key_columns};
 	format->layout.groups_nulls = true;
 	for (int key = 0; key < format->key_count; key++)
+	{
 		format->keys[key] =
 			group_key_format(get_equality_op_for_ordering_op(sort->sortOperators[key], NULL),
 							 sort->collations[key], key_type(sort, key));
+		format->keys[key].digests_long = true;
+	}
 	row_format_arrange(format, NIL);
 }
 

@@ -247,15 +247,14 @@ begin_keys(Windower *self, List *inputs, int count)
 
 		columns[key] = (order < 0 ? window->partColIdx[key] : window->ordColIdx[order]) - 1;
 
-		Oid operator= order<0 ? window->partOperators[key] : window->ordOperators[order];
+		TargetEntry *input = list_nth(inputs, columns[key]);
+		Oid equality = order < 0 ? window->partOperators[key] : window->ordOperators[order];
 		Oid collation = order < 0 ? window->partCollations[key] : window->ordCollations[order];
 
-		if (key_method(operator, collation) == KEYS_AS_HASHES)
+		if (key_method(equality, collation) == KEYS_AS_HASHES)
 			return false;
-		format->keys[key] =
-			group_key_format(operator, collation,
-							 exprType(
-								 (Node *) list_nth_node(TargetEntry, inputs, columns[key])->expr));
+		format->keys[key] = group_key_format(equality, collation, exprType((Node *) input->expr));
+		format->keys[key].digests_long = true;
 	}
 	format->key_count = count;
 	return true;

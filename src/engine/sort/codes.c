@@ -32,7 +32,9 @@ typedef struct DistinctValue
 static inline int
 compare_distinct(const DistinctValue *a, const DistinctValue *b, SortSupport support)
 {
-	int sign = support->comparator(a->abbreviation, b->abbreviation, support);
+	int sign = support->comparator == ssup_datum_unsigned_cmp ?
+				   (a->abbreviation > b->abbreviation) - (a->abbreviation < b->abbreviation) :
+				   support->comparator(a->abbreviation, b->abbreviation, support);
 
 	if (sign == 0 && support->abbrev_converter != NULL)
 		return support->abbrev_full_comparator(a->value, b->value, support);
@@ -155,6 +157,14 @@ read_distinct(const CodedKey *self, uint8 **firsts, int count, SortSupport suppo
 													support->abbrev_converter(datums[i], support) :
 													datums[i],
 												datums[i], start + i};
+
+		/* Values with a common prefix would all get one abbreviation, which is dear to make. */
+		if (support->abbrev_converter != NULL && support->abbrev_abort(start + size, support))
+		{
+			order_key_prepare(self->key, support, false);
+			for (int i = 0; i < start + size; i++)
+				values[i].abbreviation = values[i].value;
+		}
 		CHECK_FOR_INTERRUPTS();
 	}
 	return values;

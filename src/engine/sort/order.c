@@ -8,6 +8,7 @@
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
+#include "pg/compat.h"
 #include "types/decimal.h"
 
 bool
@@ -51,11 +52,8 @@ describe_key(const Sort *sort, int index, OrderKey *key, KeyFormat *format)
 		key->collation = C_COLLATION_OID;
 	order_key_prepare(key, &key->support, false);
 
-	/* A string is fetched and unpadded once, not at each comparison. */
-	*format = (KeyFormat){key->method == COMPARE_AS_BYTES		   ? KEYS_AS_STRINGS :
-						  key->method == COMPARE_AS_UNPADDED_BYTES ? KEYS_AS_UNPADDED :
-																	 KEYS_AS_THEY_ARE,
-						  key->type, value_cell_kind(key->type)};
+	/* A toasted key stays so: it may be hundreds of times larger, and may never be compared. */
+	*format = (KeyFormat){KEYS_AS_THEY_ARE, key->type, value_cell_kind(key->type)};
 }
 
 RowOrder
@@ -76,16 +74,41 @@ row_order_create(const Sort *sort, RowFormat *format)
 	return order;
 }
 
-static int
-compare_strings(Bytes a, Bytes b, Oid collation)
+/* Sets "copy" if the string had to be fetched. */
+static inline Bytes
+string_in(const RowOrder *order, int key, const uint8 *row, struct varlena **copy)
 {
-	int sign;
+	Bytes string = string_in_row(order->layout, key, row);
 
-	if (collation != C_COLLATION_OID)
-		return varstr_cmp((const char *) a.data, (int) a.size, (const char *) b.data, (int) b.size,
-						  collation);
-	sign = memcmp(a.data, b.data, Min(a.size, b.size));
-	return sign != 0 ? sign : (a.size > b.size) - (a.size < b.size);
+	if (unlikely(row[order->layout->columns[key].offset] == TAG_DATUM))
+	{
+		struct varlena *value = PG_DETOAST_DATUM_PACKED(PointerGetDatum(string.data));
+
+		*copy = (const uint8 *) value != string.data ? value : NULL;
+		string = (Bytes){(const uint8 *) VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+	}
+	if (order->keys[key].method == COMPARE_AS_UNPADDED_BYTES)
+		while (string.size > 0 && string.data[string.size - 1] == ' ')
+			string.size--;
+	return string;
+}
+
+static int
+compare_strings(const RowOrder *order, int key, const uint8 *a, const uint8 *b)
+{
+	struct varlena *copies[2] = {NULL, NULL};
+	Bytes x = string_in(order, key, a, &copies[0]);
+	Bytes y = string_in(order, key, b, &copies[1]);
+	Oid collation = order->keys[key].collation;
+	int sign = collation == C_COLLATION_OID ?
+				   memcmp(x.data, y.data, Min(x.size, y.size)) :
+				   varstr_cmp((const char *) x.data, (int) x.size, (const char *) y.data,
+							  (int) y.size, collation);
+
+	for (int i = 0; i < 2; i++)
+		if (copies[i] != NULL)
+			pfree(copies[i]);
+	return sign != 0 || collation != C_COLLATION_OID ? sign : (x.size > y.size) - (x.size < y.size);
 }
 
 static Datum
@@ -107,8 +130,7 @@ compare_slowly(const RowOrder *order, int index, const uint8 *a, const uint8 *b)
 	int32 buffers[2][DECIMAL_INT128_SIZE / sizeof(int32)];
 
 	if (key->type.kind == VALUE_STRING)
-		return compare_strings(string_in_row(order->layout, index, a),
-							   string_in_row(order->layout, index, b), key->collation);
+		return compare_strings(order, index, a, b);
 	return key->support.comparator(datum_in(order, index, a, buffers[0]),
 								   datum_in(order, index, b, buffers[1]), &key->support);
 }

@@ -134,28 +134,37 @@ compare_readers(Datum a, Datum b, void *order)
 							 ((RunReader *) DatumGetPointer(a))->row);
 }
 
-/* Takes as many of the oldest runs as fit in memory. */
+/* As many of the oldest runs as fit in memory, but no more than it takes for the rest to fit. */
+static int
+count_runs_to_merge(const Runs *self)
+{
+	int total = list_length(self->runs);
+	int count = 0;
+
+	for (Size used = 0; count < total && (used < self->memory_limit || count < FEWEST_MERGED);)
+		used += ((SortedRun *) list_nth(self->runs, count++))->largest_block;
+	return count == total ? total : Min(count, total - count + 1);
+}
+
 static void
 start_merge(Runs *self)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(self->memory, "pg_sieve merge", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	binaryheap *heap =
-		binaryheap_allocate(list_length(self->runs), compare_readers, (void *) self->order);
+	int count = count_runs_to_merge(self);
+	binaryheap *heap = binaryheap_allocate(count, compare_readers, (void *) self->order);
 
-	for (Size used = 0;
-		 self->runs != NIL && (used < self->memory_limit || heap->bh_size < FEWEST_MERGED);)
+	for (int i = 0; i < count; i++)
 	{
 		RunReader *reader = palloc(sizeof(RunReader));
 
-		reader->rest = *(SortedRun *) linitial(self->runs);
+		reader->rest = *(SortedRun *) list_nth(self->runs, i);
 		reader->block = palloc_extended(reader->rest.largest_block, MCXT_ALLOC_HUGE);
-		used += reader->rest.largest_block;
 		read_block(self, reader);
 		binaryheap_add_unordered(heap, PointerGetDatum(reader));
-		self->runs = list_delete_first(self->runs);
 	}
+	self->runs = list_delete_first_n(self->runs, count);
 	binaryheap_build(heap);
 	self->merge = palloc(sizeof(RunMerge));
 	*self->merge = (RunMerge){
