@@ -199,6 +199,7 @@ expression_node_may_fail(Node *node)
 		case T_SQLValueFunction:
 		case T_SortGroupClause:
 		case T_RangeTblFunction:
+		case T_WindowFuncRunCondition:
 			return false;
 		default:
 			return true;

@@ -77,6 +77,7 @@
 
 #if PG_VERSION_NUM < 170000
 #define F_PG_COLUMN_TOAST_CHUNK_ID InvalidOid
+#define T_WindowFuncRunCondition T_Invalid
 #endif
 
 #if PG_VERSION_NUM >= 160000

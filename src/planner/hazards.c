@@ -50,7 +50,8 @@ other_expressions(Plan *plan)
 		case T_Limit:
 			return list_make2(((Limit *) plan)->limitOffset, ((Limit *) plan)->limitCount);
 		case T_WindowAgg:
-			return list_make2(((WindowAgg *) plan)->startOffset, ((WindowAgg *) plan)->endOffset);
+			return list_make3(((WindowAgg *) plan)->startOffset, ((WindowAgg *) plan)->endOffset,
+							  ((WindowAgg *) plan)->runCondition);
 		case T_IndexScan:
 			return list_make2(((IndexScan *) plan)->indexqual, ((IndexScan *) plan)->indexorderby);
 		case T_IndexOnlyScan:

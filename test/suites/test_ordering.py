@@ -137,6 +137,44 @@ class Ordering(ClusterTest):
         whole = f"SELECT * FROM ({counted} ROWS BETWEEN 1 PRECEDING AND 5 FOLLOWING)) r WHERE n < 3"
         self.assertNotIn("Highest Rank", self.check(digest(whole), "SieveSort")["serial"])
 
+    def test_a_bound_on_ranks_reaches_workers(self):
+        self.db.run("""
+            CREATE FUNCTION in_leader() RETURNS int STABLE PARALLEL RESTRICTED LANGUAGE plpgsql
+            AS $$ BEGIN RETURN (pg_backend_pid() = current_setting('my.pid')::int)::int; END $$""")
+        self.db.set({"my.pid": self.db.pid, "parallel_leader_participation": "off"})
+        ranked = f"SELECT id, 1, rank() OVER ({BY_WHO}) AS n FROM events"
+        for bound in "(SELECT count(*) FROM bands WHERE band < 3)", "in_leader()":
+            self.check(digest(f"SELECT * FROM ({ranked}) AS r WHERE n <= {bound}"), "SieveWindow")
+
+    def test_a_window_stops_at_a_bound_on_ranks(self):
+        calls = "sum(kind) OVER w, rank() OVER w AS n FROM events WINDOW w AS (ORDER BY id)"
+        query = digest(f"SELECT * FROM (SELECT id, {calls}) AS r WHERE n < 5")
+        self.assertEqual(self.check(query, "SieveWindow")["spilled"]["Rows Computed Singly"], 4)
+
+    def test_rows_past_a_bound_on_ranks_raise_no_error(self):
+        self.db.set(SERIAL | {"work_mem": "64MB"})
+        lower, upper = "(ORDER BY id, kind ROWS CURRENT ROW)", "(ORDER BY id)"
+        for columns in (
+            f"sum(1 / (id - 500)) OVER {lower}, 1, row_number() OVER {upper}",
+            f"sum(1 / (id - 500)) OVER {lower}, sum(ratio) OVER {upper}, row_number() OVER {upper}",
+            f"1 / (rank() OVER {lower} - 9), rank() OVER {upper}, rank() OVER {lower}",
+        ):
+            query = f"SELECT * FROM (SELECT {columns} AS n FROM events) AS r WHERE n < 5"
+            self.assert_stock_answer(query)
+            self.assert_stock_answer(digest(query))
+
+    def test_toasted_keys_are_not_expanded(self):
+        """The values take 20 MB, and a hundredth of that compressed."""
+        self.db.run("""
+            CREATE TABLE notes AS SELECT i AS id,
+                (repeat('ab', i % 3 * 10000) || i % 7 || repeat(' ', i % 2))::bpchar AS note
+            FROM generate_series(1, 1000) AS i;
+            ANALYZE notes""")
+        self.db.set({"sieve.force": "on", "temp_file_limit": "3MB"})
+        self.check("SELECT id FROM notes ORDER BY note DESC, id", "SieveSort", in_order=True)
+        calls = "rank() OVER (PARTITION BY note ORDER BY id), rank() OVER (ORDER BY id % 50, note)"
+        self.check(digest(f"SELECT id, {calls} FROM notes"), "SieveWindow")
+
     def test_distinct_on(self):
         query = "SELECT DISTINCT ON (who) who, id, word FROM events ORDER BY who, at DESC, id"
         for nodes in self.check(query, "SieveSort", True), self.check(digest(query), "SieveSort"):
@@ -146,7 +184,7 @@ class Ordering(ClusterTest):
     def test_shared_ctes(self):
         totals = "WITH t AS (SELECT who, kind, sum(id) AS s FROM events GROUP BY 1, 2) "
         for query in (
-            "SELECT a.who, a.s, b.s FROM t a JOIN t b ON a.who = b.who AND a.kind = b.kind + 1",
+            "SELECT a.who, a.s, b.s FROM t a JOIN t b ON a.who = b.who AND a.kind > b.kind",
             "SELECT who, s, m FROM t JOIN (SELECT kind, max(s) m FROM t GROUP BY 1) g USING (kind)",
             ", u AS (SELECT who, min(s) s FROM t GROUP BY 1) "
             "SELECT t.who, u.s, v.s FROM t JOIN u USING (who) LEFT JOIN u v ON v.s = t.s",
@@ -192,6 +230,14 @@ class Ordering(ClusterTest):
             source = source.replace("events", "(SELECT * FROM events WHERE id % 8 < 2 OR id < 9) e")
             nodes = self.check(digest(f"SELECT {columns}, 1 FROM {source}"), "SieveHashJoin")
             self.assertIn("Range Cond", nodes["serial"], source)
+
+    def test_a_range_join_stays_within_its_budget(self):
+        """Its index takes several times the memory of short rows."""
+        self.db.set(SERIAL | {"work_mem": "1MB", "hash_mem_multiplier": 1})
+        query = "SELECT count(*) FROM events a JOIN events b ON b.id BETWEEN a.id AND a.id"
+        (join,) = (node for node in self.db.nodes(query) if "Range Cond" in node)
+        self.assertGreater(join["Disk Usage"], 0)
+        self.assertLess(join["Peak Memory Usage"], 1800)
 
     def test_a_range_join_of_two_large_sides(self):
         """Stock would compare 1.6 billion pairs."""

@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
+#include "expr/safety.h"
 #include "pg/settings.h"
 #include "planner/hazards.h"
 #include "planner/producers.h"
@@ -39,12 +40,6 @@ is_join(const Plan *plan)
 }
 
 static Demands
-reading_all(Demands demands)
-{
-	return (Demands){.in_loop = demands.in_loop, .in_subplan = demands.in_subplan};
-}
-
-static Demands
 demands_of_operator(const Plan *plan, int input, Demands demands)
 {
 	if (is_grouping_node(plan) || IsA(plan, Sort) || (is_join(plan) && input == 1))
@@ -77,6 +72,12 @@ demands_of_row_node(const Plan *plan, Plan **slot, Demands demands)
 			demands.may_stop_early = demands.keeps_sort = true;
 			break;
 		case T_WindowAgg:
+			if (window_stops_reading((const WindowAgg *) plan))
+				demands.may_stop_early = demands.stops_soon = true;
+			demands.null_ranks |=
+				plan->qual != NIL && expression_may_fail((Node *) plan->targetlist);
+			demands.keeps_sort = false;
+			break;
 		case T_Unique:
 		case T_Group:
 			demands.keeps_sort = false;

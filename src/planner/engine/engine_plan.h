@@ -68,9 +68,19 @@ typedef struct Demands
 	bool is_limited;	 /* it feeds the Sort of ORDER BY ... LIMIT */
 	bool branch_order;	 /* a hashed SetOp needs all of one branch before the other */
 	bool keeps_sort;	 /* a Sort here may be bounded, or be read backward or from a mark */
+	bool null_ranks;	 /* a window above computes on rows past a run condition, and could fail */
 	bool in_loop;
 	bool in_subplan; /* which workers may run too */
 } Demands;
+
+/* What a node asks of an input that it reads whole, and in any order. */
+static inline Demands
+reading_all(Demands demands)
+{
+	return (Demands){.null_ranks = demands.null_ranks,
+					 .in_loop = demands.in_loop,
+					 .in_subplan = demands.in_subplan};
+}
 
 static inline bool
 is_engine_operator(const EnginePlan *engine, const Plan *plan)
@@ -113,6 +123,8 @@ extern bool commute_clause(OpExpr *clause);
 extern bool is_distinct_on(const Plan *plan);
 /* A Sort, a window or DISTINCT ON. */
 extern bool is_ordering_node(const Plan *plan);
+/* At the first row that fails its run condition, PostgreSQL's node ends as a Limit does. */
+extern bool window_stops_reading(const WindowAgg *window);
 extern const char *ordering_refusal(Plan *plan, Demands demands);
 /* Call for each such operator, from the top down. */
 extern void ordering_note_use(EnginePlan *engine, Plan *plan, Demands demands);

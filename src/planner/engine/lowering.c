@@ -256,13 +256,14 @@ lower_window(EnginePlan *engine, WindowAgg *old)
 	WindowAgg *window = (WindowAgg *) description_of(&old->plan, sizeof(WindowAgg));
 	List *columns = columns_as_targets(outerPlan(plan)->targetlist, OUTER_VAR);
 
+	window->runCondition = window->runConditionOrig = NIL;
 	if (old->topWindow)
-		plan->qual = list_concat(
-			(List *) expression_expand((Expr *) old->runCondition, plan->targetlist), plan->qual);
-	plan->qual = (List *) refer_to_window((Node *) plan->qual, &columns);
+		window->runCondition = (List *) refer_to_window(
+			(Node *) expression_expand((Expr *) old->runCondition, plan->targetlist), &columns);
+	plan->qual = list_concat_copy(window->runCondition,
+								  (List *) refer_to_window((Node *) plan->qual, &columns));
 	plan->targetlist = (List *) refer_to_window((Node *) plan->targetlist, &columns);
 	window->plan.targetlist = columns;
-	window->runCondition = window->runConditionOrig = NIL;
 	node->custom_private = list_make1(window);
 	node->custom_scan_tlist = (List *) as_plain_call((Node *) columns, NULL);
 	outerPlan(plan) = lower_input(engine, outerPlan(plan));

@@ -84,6 +84,30 @@ sort_refusal(const Sort *sort, Demands demands)
 	return NULL;
 }
 
+bool
+window_stops_reading(const WindowAgg *window)
+{
+	return window->runCondition != NIL && window->topWindow && window->partNumCols == 0;
+}
+
+/* Past its run condition PostgreSQL's node computes nothing: it stops, skips rows or gives NULLs.
+ */
+static bool
+spares_failing_rows(const WindowAgg *window, Demands demands)
+{
+	const Plan *plan = &window->plan;
+
+	if (window->runCondition == NIL)
+		return false;
+	if (!window->topWindow && demands.null_ranks)
+		return true;
+	for (; IsA(plan, WindowAgg); plan = outerPlan(plan))
+		if ((plan == &window->plan || window_stops_reading(window)) &&
+			expression_may_fail((Node *) plan->targetlist))
+			return true;
+	return false;
+}
+
 const char *
 ordering_refusal(Plan *plan, Demands demands)
 {
@@ -100,7 +124,7 @@ ordering_refusal(Plan *plan, Demands demands)
 				   "its keys are not those of the sort";
 	if (contain_subplans((Node *) plan->targetlist))
 		return "it has a subquery";
-	if (((WindowAgg *) plan)->runCondition != NIL && expression_may_fail((Node *) plan->targetlist))
+	if (spares_failing_rows((WindowAgg *) plan, demands))
 		return "it could fail on a row that is never asked for";
 	return NULL;
 }

@@ -403,8 +403,7 @@ engine_refusal(const EnginePlan *engine, Plan *plan, Demands demands)
 	if (refusal != NULL)
 		return refusal;
 	if (is_ordering_node(plan) && !IsA(plan, Sort) &&
-		engine_refusal(engine, outerPlan(plan),
-					   (Demands){.in_loop = demands.in_loop, .in_subplan = demands.in_subplan}))
+		engine_refusal(engine, outerPlan(plan), reading_all(demands)))
 		return "the engine does not sort its rows";
 	if (is_rechecked(&engine->rechecks, plan))
 		return "its rows may be rechecked after a concurrent update";
