@@ -62,6 +62,8 @@ fails(bool may_return)
 
 WRAP(void *, palloc, (Size size), (size), false)
 WRAP(void *, palloc0, (Size size), (size), false)
+WRAP(void *, palloc_extended, (Size size, int flags), (size, flags),
+	 (flags & MCXT_ALLOC_NO_OOM) != 0)
 WRAP(void *, repalloc, (void *old, Size size), (old, size), false)
 WRAP(void *, repalloc_huge, (void *old, Size size), (old, size), false)
 WRAP(void *, MemoryContextAlloc, (MemoryContext in, Size size), (in, size), false)

@@ -23,6 +23,7 @@ from harness import PARALLEL, POSTGRES, ROOT, SERIAL, Cluster, Session, psycopg,
 
 ROWS = 12_000
 WORKERS_ONLY = PARALLEL | {"parallel_leader_participation": "off"}
+SPILLING = SERIAL | {"work_mem": "64kB", "hash_mem_multiplier": 1}
 OUT_OF_MEMORY = "53200"
 IO_ERROR = "58030"
 
@@ -73,12 +74,13 @@ class Trial:
         targets = []
         for link in Path(f"/proc/{session.pid}/fd").iterdir():
             target = os.readlink(link)
-            if target.startswith(str(self.folder)) or "io_uring" in target:
+            if target.startswith(str(self.folder)) or re.search("io_uring|pgsql_tmp", target):
                 targets.append(target)
         return targets
 
     def fail_memory(self, check: tuple[str, str], step: int) -> None:
-        for mode, in_workers in [(SERIAL, False), (PARALLEL, False), (WORKERS_ONLY, True)]:
+        modes = [(SERIAL, False), (SPILLING, False), (PARALLEL, False), (WORKERS_ONLY, True)]
+        for mode, in_workers in modes:
             for place in itertools.count(random.randint(1, step), step):
                 fault = {"failure.in_workers": in_workers, "failure.place": place}
                 if not self.attempt(check, mode, fault):

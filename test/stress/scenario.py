@@ -33,6 +33,15 @@ QUERIES = [
     """SELECT count(*) FROM {facts} f
        WHERE sieve.might_contain((SELECT sieve.filter_agg(key) FROM dim WHERE class = {n}), f.key)
        AND f.key IN (SELECT key FROM dim WHERE class = {n})""",
+    """SELECT f.id, lag(f.code) OVER w, sum(f.amount) OVER (w ROWS 2 PRECEDING),
+              count(*) OVER (PARTITION BY f.part ORDER BY f.id RANGE 1{n} PRECEDING)
+       FROM {facts} f WINDOW w AS (PARTITION BY f.key ORDER BY f.code, f.id)""",
+    """SELECT DISTINCT ON (f.code) f.code, f.id FROM {facts} f WHERE f.amount > {n}
+       ORDER BY f.code, f.amount, f.id""",
+    """WITH t AS MATERIALIZED (SELECT f.id, f.code, f.amount FROM {facts} f WHERE f.amount > {n})
+       SELECT a.code, b.amount FROM t a JOIN t b ON b.id = a.amount""",
+    """SELECT p.label, count(*) FROM parts p
+       JOIN {facts} f ON f.amount BETWEEN p.part AND p.part + 9{n} GROUP BY 1""",
 ]
 
 
