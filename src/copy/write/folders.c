@@ -5,12 +5,10 @@
  */
 #include "copy/write/folders.h"
 
-#include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -26,6 +24,10 @@
 #define MOST_OPEN_FILES 32
 /* Once the open files hold this much between them, the fullest ends its row group. */
 #define MOST_BUFFERED_BYTES ((size_t) 128 << 20)
+
+/* A waiting row is sorted by one integer: its folder's number, and in so many bits its own. */
+#define ROW_NUMBER_BITS 43
+#define MOST_FOLDERS (1 << (63 - ROW_NUMBER_BITS))
 
 typedef struct FolderKey
 {
@@ -43,11 +45,12 @@ struct ExportFolders
 	int key_count;
 	StringInfoData folder; /* of the current row, below the root; ends with a slash */
 
-	bytes_map_hash *by_folder; /* the open files */
+	/* Folders are numbered as they turn up, and the first of them have a file open. */
+	bytes_map_hash *numbers;
+	List *names;
 	List *open_files;
-	size_t buffered;
+	size_t buffered; /* by those */
 
-	/* Rows that wait for the end, each followed by its folder and its number. */
 	Tuplesortstate *waiting;
 	TupleTableSlot *waiting_row;
 	int64 waiting_count;
@@ -96,7 +99,7 @@ export_folders_open(ExportFiles *files, const char *root)
 		choose_file_name(files->options->appends),
 		palloc(list_length(attributes) * sizeof(FolderKey)),
 		list_length(attributes),
-		.by_folder = bytes_map_create(files->context, 2 * MOST_OPEN_FILES, NULL),
+		.numbers = bytes_map_create(files->context, 2 * MOST_OPEN_FILES, NULL),
 	};
 	initStringInfo(&folders->folder);
 	for (int i = 0; i < folders->key_count; i++)
@@ -113,8 +116,8 @@ export_folders_open(ExportFiles *files, const char *root)
 	return folders;
 }
 
-static Bytes
-find_folder(ExportFolders *folders, TupleTableSlot *row)
+static void
+name_folder(ExportFolders *folders, TupleTableSlot *row)
 {
 	resetStringInfo(&folders->folder);
 	for (int i = 0; i < folders->key_count; i++)
@@ -129,15 +132,45 @@ find_folder(ExportFolders *folders, TupleTableSlot *row)
 			text = bytes_of(DatumGetBool(row->tts_values[key->attribute]) ? "true" : "false");
 		hive_append_folder(&folders->folder, key->name, text);
 	}
-	return (Bytes){(const uint8 *) folders->folder.data, folders->folder.len};
 }
 
 static ExportFile *
-open_file(const ExportFolders *folders, const char *folder)
+open_file(const ExportFolders *folders, int number)
 {
-	return export_file_open(folders->files,
-							path_join(folders->root, psprintf("%s%s", folder, folders->file_name)),
+	char *path = psprintf("%s%s", (char *) list_nth(folders->names, number), folders->file_name);
+
+	return export_file_open(folders->files, path_join(folders->root, path),
 							(NewFileOptions){.makes_folders = true, .is_one_of_many = true});
+}
+
+static int
+add_folder(ExportFolders *folders, Bytes name)
+{
+	int number = list_length(folders->names);
+
+	if (number == MOST_FOLDERS)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("cannot write more than %d partitions", MOST_FOLDERS)));
+
+	MemoryContext caller = MemoryContextSwitchTo(folders->files->context);
+
+	bytes_map_enter(folders->numbers, name)->number = number;
+	folders->names = lappend(folders->names, pnstrdup(bytes_chars(name), name.size));
+	if (number < MOST_OPEN_FILES)
+		folders->open_files = lappend(folders->open_files, open_file(folders, number));
+	MemoryContextSwitchTo(caller);
+	return number;
+}
+
+static int
+find_folder(ExportFolders *folders, TupleTableSlot *row)
+{
+	name_folder(folders, row);
+
+	Bytes name = {(const uint8 *) folders->folder.data, folders->folder.len};
+	const BytesMapEntry *entry = bytes_map_lookup(folders->numbers, name);
+
+	return entry != NULL ? (int) entry->number : add_folder(folders, name);
 }
 
 static void
@@ -145,23 +178,21 @@ begin_waiting(ExportFolders *folders)
 {
 	MemoryContext caller = MemoryContextSwitchTo(folders->files->context);
 	TupleDesc row = folders->files->schema->row.descriptor;
-	TupleDesc descriptor = CreateTemplateTupleDesc(row->natts + 2);
-	AttrNumber keys[] = {(AttrNumber) (row->natts + 1), (AttrNumber) (row->natts + 2)};
+	AttrNumber key = (AttrNumber) (row->natts + 1);
+	TupleDesc descriptor = CreateTemplateTupleDesc(key);
 
-	for (int i = 1; i <= row->natts; i++)
-		TupleDescCopyEntry(descriptor, (AttrNumber) i, row, (AttrNumber) i);
-	TupleDescInitEntry(descriptor, keys[0], NULL, TEXTOID, -1, 0);
-	TupleDescInitEntry(descriptor, keys[1], NULL, INT8OID, -1, 0);
+	for (AttrNumber i = 1; i < key; i++)
+		TupleDescCopyEntry(descriptor, i, row, i);
+	TupleDescInitEntry(descriptor, key, NULL, INT8OID, -1, 0);
 	folders->waiting_row = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
-	folders->waiting = tuplesort_begin_heap(
-		descriptor, lengthof(keys), keys, (Oid[]){TextLessOperator, Int8LessOperator},
-		(Oid[]){C_COLLATION_OID, InvalidOid}, (bool[]){false, false}, maintenance_work_mem, NULL,
-		TUPLESORT_NONE);
+	folders->waiting =
+		tuplesort_begin_heap(descriptor, 1, &key, &(Oid){Int8LessOperator}, &(Oid){InvalidOid},
+							 &(bool){false}, maintenance_work_mem, NULL, TUPLESORT_NONE);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-put_off(ExportFolders *folders, TupleTableSlot *row)
+put_off(ExportFolders *folders, int number, TupleTableSlot *row)
 {
 	if (folders->waiting == NULL)
 		begin_waiting(folders);
@@ -171,9 +202,9 @@ put_off(ExportFolders *folders, TupleTableSlot *row)
 
 	memcpy(slot->tts_values, row->tts_values, width * sizeof(Datum));
 	memcpy(slot->tts_isnull, row->tts_isnull, width * sizeof(bool));
-	slot->tts_values[width] = CStringGetTextDatum(folders->folder.data);
-	slot->tts_values[width + 1] = Int64GetDatum(folders->waiting_count++);
-	slot->tts_isnull[width] = slot->tts_isnull[width + 1] = false;
+	slot->tts_values[width] =
+		Int64GetDatum((int64) number << ROW_NUMBER_BITS | folders->waiting_count++);
+	slot->tts_isnull[width] = false;
 	tuplesort_puttupleslot(folders->waiting, ExecStoreVirtualTuple(slot));
 }
 
@@ -190,38 +221,21 @@ flush_fullest(ExportFolders *folders)
 	export_file_flush(fullest);
 }
 
-/* NULL if too many are open. */
-static ExportFile *
-file_for(ExportFolders *folders, Bytes folder)
-{
-	const BytesMapEntry *entry = bytes_map_lookup(folders->by_folder, folder);
-
-	if (entry != NULL)
-		return entry->pointer;
-	if (list_length(folders->open_files) == MOST_OPEN_FILES)
-		return NULL;
-
-	ExportFile *file = open_file(folders, bytes_chars(folder));
-	MemoryContext caller = MemoryContextSwitchTo(folders->files->context);
-
-	bytes_map_enter(folders->by_folder, folder)->pointer = file;
-	folders->open_files = lappend(folders->open_files, file);
-	MemoryContextSwitchTo(caller);
-	return file;
-}
-
 bool
 export_folders_add_row(ExportFolders *folders, TupleTableSlot *row)
 {
 	slot_getallattrs(row);
 
-	ExportFile *file = file_for(folders, find_folder(folders, row));
+	int number = find_folder(folders, row);
 
-	if (file == NULL)
+	if (number >= MOST_OPEN_FILES)
 	{
-		put_off(folders, row);
+		put_off(folders, number, row);
 		return true;
 	}
+
+	ExportFile *file = list_nth(folders->open_files, number);
+
 	folders->buffered -= export_file_buffered(file);
 	if (!export_file_add_row(file, row))
 		return false;
@@ -242,22 +256,20 @@ static bool
 write_waiting(ExportFolders *folders)
 {
 	TupleTableSlot *row = folders->waiting_row;
-	int folder_attribute = folders->files->schema->row.descriptor->natts + 1;
-	ExportFile *file = NULL;
+	int key_attribute = folders->files->schema->row.descriptor->natts + 1;
+	int number = MOST_OPEN_FILES;
+	ExportFile *file = open_file(folders, number);
 
 	tuplesort_performsort(folders->waiting);
 	while (tuplesort_gettupleslot(folders->waiting, true, false, row, NULL))
 	{
-		char *folder = TextDatumGetCString(slot_getattr(row, folder_attribute, &(bool){false}));
+		int64 key = DatumGetInt64(slot_getattr(row, key_attribute, &(bool){false}));
 
 		CHECK_FOR_INTERRUPTS();
-		if (file == NULL || strcmp(folder, folders->folder.data) != 0)
+		if (key >> ROW_NUMBER_BITS != number)
 		{
-			if (file != NULL)
-				export_file_finish(file);
-			file = open_file(folders, folder);
-			resetStringInfo(&folders->folder);
-			appendStringInfoString(&folders->folder, folder);
+			export_file_finish(file);
+			file = open_file(folders, ++number);
 		}
 		if (!export_file_add_row(file, row))
 			return false;
