@@ -7,6 +7,8 @@
 
 /* On encoded pages, higher levels take twice the time to save a few percent. */
 #define USUAL_LEVEL 1
+/* A level of zstd that has no entropy coding, and finds only long repeats. */
+#define LIGHTEST_LEVEL (-20)
 
 /* Snappy's is the largest. The constant covers the others' headers. */
 size_t
@@ -25,6 +27,10 @@ compress_zstd(Compressor *compressor, int level, Bytes input, uint8_t *output, s
 
 	size_t size = ZSTD_compressCCtx(compressor->state, output, room, input.data, input.size, level);
 
+	/* Decoding a page's Huffman codes costs a reader more than a few percent of its bytes do. */
+	if (compressor->level == 0 && size < input.size && size > input.size - input.size / 8)
+		size = ZSTD_compressCCtx(compressor->state, output, room, input.data, input.size,
+								 LIGHTEST_LEVEL);
 	return ZSTD_isError(size) ? 0 : size;
 }
 

@@ -99,14 +99,16 @@ export_options_parse(ParseState *parse, List *options)
 			parsed.bloom_filter = parse_names(parse, option);
 		else if (strcmp(name, "force_text") == 0)
 			parsed.force_text = parse_names(parse, option);
+		else if (strcmp(name, "delta_encoding") == 0)
+			parsed.avoids_deltas = !defGetBoolean(option);
 		else if (strcmp(name, "append") == 0)
 			parsed.appends = defGetBoolean(option);
 		else if (strcmp(name, "format") != 0)
 			ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
 							errmsg("option \"%s\" not recognized for format \"parquet\"", name),
 							errhint("Valid options are compression, compression_level, "
-									"row_group_size, partition_by, bloom_filter, force_text and "
-									"append."),
+									"row_group_size, delta_encoding, bloom_filter, force_text, "
+									"partition_by and append."),
 							parser_errposition(parse, option->location)));
 	}
 	parsed.codec = codecs[codec].codec;

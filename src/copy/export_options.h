@@ -13,6 +13,7 @@ typedef struct ExportOptions
 	Codec codec;
 	int compression_level; /* 0 for the codec's usual one */
 	int row_group_size;	   /* in rows; 0 for the usual one */
+	bool avoids_deltas;
 
 	/* Lists of column names, as C strings. */
 	List *partition_by;

@@ -133,10 +133,14 @@ class Sources(CopyTest):
 
 
 class Layout(CopyTest):
-    def test_dictionaries_only_where_they_pay(self) -> None:
-        self.copy("t")
-        group = pq.read_metadata(self.file).row_group(0)
-        self.assertEqual([group.column(i).has_dictionary_page for i in range(3)], [0, 1, 0])
+    def test_each_column_gets_the_encoding_that_pays(self) -> None:
+        for options, encodings in {
+            "": ["DELTA_BINARY_PACKED", "RLE_DICTIONARY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"],
+            "delta_encoding off": ["PLAIN", "RLE_DICTIONARY", "PLAIN", "PLAIN"],
+        }.items():
+            self.copy("(SELECT n, k, left(word, 9 + n % 23), hashint4(n / 3) FROM t)", options)
+            group = pq.read_metadata(self.file).row_group(0)
+            self.assertEqual([group.column(i).encodings[-1] for i in range(4)], encodings)
 
     def test_pages_and_row_groups_are_skipped(self) -> None:
         self.copy("t", "row_group_size 50000, bloom_filter 'word'")
@@ -151,7 +155,7 @@ class Layout(CopyTest):
         self.assertEqual(duckdb.execute(probe, [word]).fetchall(), [(False,), (True,)])
 
     def test_checksums_find_damage(self) -> None:
-        self.copy("t (n)", "compression none")
+        self.copy("t (word)", "compression none")
         damaged = bytearray(self.file.read_bytes())
         damaged[1000] ^= 1
         with self.assertRaisesRegex(OSError, "checksum"):
@@ -161,7 +165,7 @@ class Layout(CopyTest):
         for codec in ("zstd", "gzip"):
             sizes = []
             for level in (1, 9):
-                query = "(SELECT relname || ' ' || attname FROM pg_class, pg_attribute LIMIT 20000)"
+                query = "(SELECT oid || prosrc AS text FROM pg_proc)"
                 self.copy(query, f"compression {codec}, compression_level {level}")
                 sizes.append(self.file.stat().st_size)
             self.assertLess(sizes[1], sizes[0])

@@ -200,6 +200,7 @@ class Values(ClusterTest):
         filtered = ",".join(["id", *rng.sample(plain, len(plain) // 2)])
         size = rng.choice([rows, rows // 2 + 1, rows // 3 + 1])
         options = f"compression {codec}, row_group_size {size}, bloom_filter '{filtered}'"
+        options += rng.choice(["", "", ", delta_encoding off"])
         copied = self.db.run(f"COPY t TO '{self.out}' (FORMAT parquet, {options})").rowcount
         self.assertEqual(copied, rows)
         metadata = pq.read_metadata(self.out)
@@ -220,6 +221,24 @@ class Values(ClusterTest):
         names = rng.sample(list(COLUMNS), len(COLUMNS))
         for first in range(0, len(names) if THOROUGH else 1, 5):
             self.trial(rng, 65_000, names[first : first + 5], rng.choice(list(CODECS)))
+
+    def test_deltas_of_every_width_that_wrap_around(self) -> None:
+        """Each run of 1024 rows takes a bit more, and the second page has only NULLs."""
+        self.db.run("""CREATE TABLE walk AS SELECT id, k::bit(32)::int AS narrow, k AS wide,
+                left(repeat(md5(id::text), 9), (k & 255)::int) AS word
+            FROM generate_series(0, 90000) id, LATERAL (SELECT CASE WHEN id / 20480 <> 1 THEN
+                (hashint8extended(id, 0) >> 63 - id / 1024 % 64) # x'8000000080000000'::bigint
+            END AS k) s""")
+        self.db.run("UPDATE walk SET narrow = id, wide = id WHERE id < 2048")
+        query = "SELECT * FROM walk ORDER BY id"
+        self.db.run(f"COPY ({query}) TO '{self.out}' (FORMAT parquet, compression none)")
+        group = pq.read_metadata(self.out).row_group(0)
+        self.assertTrue(all("DELTA" in group.column(i).encodings[-1] for i in range(4)))
+        expected = self.db.rows(query)
+        for reader, columns in read_with_all(self.out).items():
+            self.assertTrue(list(zip(*columns.values(), strict=True)) == expected, reader)
+        self.db.attach("walk_back", self.out)
+        self.assertTrue(self.db.rows("TABLE walk_back") == expected)
 
     def test_parquet_types_of_a_file_with_no_rows(self) -> None:
         self.make_table(random.Random(SEED), 0, list(COLUMNS))

@@ -294,6 +294,7 @@ export_schema_create(TupleDesc descriptor, const ExportOptions *options)
 		.row = {.node = &schema->layout.root, .descriptor = CreateTupleDescCopy(descriptor)},
 		.layout = {.codec = options->codec,
 				   .compression_level = options->compression_level,
+				   .allows_deltas = !options->avoids_deltas,
 				   .created_by = "pg_sieve version " PG_SIEVE_VERSION},
 		.partition_keys = find_attributes(descriptor, options->partition_by, "partition_by"),
 	};

@@ -1,10 +1,10 @@
-/* Pages are of version 1, which every reader knows. Either all of a chunk's are coded, or none is.
- */
+/* Pages are of version 1, which every reader knows. All of a chunk's have one encoding. */
 #include "parquet/write/chunk.h"
 
 #include "codec/hybrid_encode.h"
 #include "parquet/write/bloom_filter.h"
 #include "parquet/write/compact.h"
+#include "parquet/write/deltas.h"
 #include "parquet/write/index.h"
 
 /* A page ends with the row that reaches either. It is the least that a reader can skip. */
@@ -13,6 +13,10 @@
 
 #define SEND_SIZE ((size_t) 1 << 20)
 
+/* So much of a chunk is tried in each encoding. */
+#define SAMPLE_VALUES 2049
+#define SAMPLE_BYTES ((size_t) 32 << 10)
+
 typedef struct ChunkWriter
 {
 	ParquetWriter *file;
@@ -20,7 +24,6 @@ typedef struct ChunkWriter
 	const ParquetColumn *column;
 	const LeafValues *leaf;
 	ChunkSummary *summary;
-	bool is_coded;
 	Fault *fault;
 } ChunkWriter;
 
@@ -101,27 +104,81 @@ add_levels(Output *page, const Output *levels, uint8_t max_level, const PageCut 
 }
 
 static void
-add_values(Output *page, const ChunkWriter *chunk, const PageCut *cut)
+add_codes(Output *page, const DictionaryBuilder *dictionary, const PageCut *cut)
 {
-	const DictionaryBuilder *dictionary = &chunk->encoder->dictionary;
-	unsigned width = chunk->is_coded ? hybrid_width(dictionary->entry_count - 1) : 1;
+	const uint32_t *codes = (const uint32_t *) dictionary->codes.data + cut->first_value;
+	unsigned width = hybrid_width(dictionary->entry_count - 1);
 
-	if (!chunk->is_coded && chunk->column->physical != PARQUET_BOOLEAN)
-	{
-		output_add(page, cut->values.bytes.data, cut->values.bytes.size);
-		return;
-	}
-	if (chunk->is_coded)
-		output_add_byte(page, (uint8_t) width);
+	output_add_byte(page, (uint8_t) width);
 
 	uint8_t *room = output_reserve(page, hybrid_bound(cut->values.count, width));
 
-	if (room != NULL && chunk->is_coded)
-		page->size +=
-			hybrid_encode_codes((const uint32_t *) dictionary->codes.data + cut->first_value,
-								cut->values.count, width, room);
-	else if (room != NULL)
-		page->size += pack_booleans(cut->values.bytes.data, cut->values.count, room);
+	if (room != NULL)
+		page->size += hybrid_encode_codes(codes, cut->values.count, width, room);
+}
+
+static void
+add_booleans(Output *page, PlainValues values)
+{
+	uint8_t *room = output_reserve(page, hybrid_bound(values.count, 1));
+
+	if (room != NULL)
+		page->size += pack_booleans(values.bytes.data, values.count, room);
+}
+
+static void
+add_values(Output *page, const ChunkWriter *chunk, const PageCut *cut)
+{
+	if (chunk->summary->encoding == ENCODING_RLE_DICTIONARY)
+		add_codes(page, &chunk->encoder->dictionary, cut);
+	else if (chunk->summary->encoding != ENCODING_PLAIN)
+		deltas_write(page, chunk->column, cut->values);
+	else if (chunk->column->physical == PARQUET_BOOLEAN)
+		add_booleans(page, cut->values);
+	else
+		output_add(page, cut->values.bytes.data, cut->values.bytes.size);
+}
+
+/* Into the encoder's buffer. Returns the size, or 0 for want of memory. */
+static size_t
+compress_body(ParquetEncoder *encoder, Bytes body)
+{
+	uint8_t *room = output_reserve(&encoder->compressed, compress_bound(body.size));
+
+	return encoder->memory.has_run_out ? 0 : compress_page(&encoder->compressor, body, room);
+}
+
+/*
+ * For values that get no dictionary. Packed deltas leave the codec little to do, so they are read
+ * faster than plain values are decompressed. But they hide repeats from it, which only a trial
+ * shows.
+ */
+static Encoding
+choose_encoding(const ChunkWriter *chunk, PlainValues values)
+{
+	ParquetEncoder *encoder = chunk->encoder;
+	Encoding deltas = deltas_encoding(chunk->column);
+	PlainValues sample = {{values.bytes.data, 0}, 0};
+	const uint8_t *next = values.bytes.data;
+
+	if (!encoder->layout->allows_deltas || deltas == ENCODING_PLAIN)
+		return ENCODING_PLAIN;
+	while (sample.count < smaller(values.count, SAMPLE_VALUES))
+	{
+		plain_next(chunk->column, &next);
+		if ((size_t) (next - values.bytes.data) > SAMPLE_BYTES)
+			break;
+		sample = (PlainValues){{values.bytes.data, next - values.bytes.data}, sample.count + 1};
+	}
+	if (sample.count == 0)
+		return ENCODING_PLAIN;
+	encoder->page.size = 0;
+	deltas_write(&encoder->page, chunk->column, sample);
+
+	size_t plain_size = compress_body(encoder, sample.bytes);
+
+	return compress_body(encoder, output_bytes(&encoder->page)) < plain_size ? deltas :
+																			   ENCODING_PLAIN;
 }
 
 static void
@@ -137,8 +194,7 @@ write_header(const ChunkWriter *chunk, PageType type, size_t count, size_t size,
 	Compact details = compact_struct(&header, type == PAGE_DATA ? 5 : 7);
 
 	compact_i32(&details, 1, (int64_t) count);
-	compact_i32(&details, 2,
-				type == PAGE_DATA && chunk->is_coded ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN);
+	compact_i32(&details, 2, type == PAGE_DATA ? chunk->summary->encoding : ENCODING_PLAIN);
 	if (type == PAGE_DATA)
 	{
 		compact_i32(&details, 3, ENCODING_RLE);
@@ -153,17 +209,11 @@ write_page(ChunkWriter *chunk, PageType type, size_t count, Bytes body)
 {
 	ParquetEncoder *encoder = chunk->encoder;
 	size_t header_start = encoder->unsent.size;
-	size_t size = 0;
+	size_t size = body.size <= PARQUET_MAX_PAGE_BYTES ? compress_body(encoder, body) : body.size;
 
-	if (body.size <= PARQUET_MAX_PAGE_BYTES)
-	{
-		uint8_t *room = output_reserve(&encoder->compressed, compress_bound(body.size));
-
-		size = encoder->memory.has_run_out ? 0 : compress_page(&encoder->compressor, body, room);
-		if (size == 0)
-			return OUT_OF_MEMORY(chunk->fault);
-	}
-	if (larger(body.size, size) > PARQUET_MAX_PAGE_BYTES || count > PARQUET_MAX_PAGE_VALUES)
+	if (size == 0)
+		return OUT_OF_MEMORY(chunk->fault);
+	if (size > PARQUET_MAX_PAGE_BYTES || count > PARQUET_MAX_PAGE_VALUES)
 		return FAIL(chunk->fault, FAULT_LIMIT, "a value of column \"%s\" is too large for a page",
 					chunk->column->path);
 	write_header(chunk, type, count, body.size, (Bytes){encoder->compressed.data, size});
@@ -225,15 +275,17 @@ chunk_write(ParquetWriter *writer, int column, ChunkSummary *summary, Fault *fau
 	summary->pages.offset = writer_position(writer);
 	summary->entry_count = (int64_t) entry_count;
 	summary->null_count = (int64_t) (entry_count - values.count);
-	chunk.is_coded = dictionary_build(dictionary, chunk.column, values);
-	if (chunk.is_coded)
+	if (dictionary_build(dictionary, chunk.column, values))
 	{
+		summary->encoding = ENCODING_RLE_DICTIONARY;
 		values = (PlainValues){output_bytes(&dictionary->entries), dictionary->entry_count};
 		if (!write_page(&chunk, PAGE_DICTIONARY, values.count, values.bytes))
 			return false;
 		summary->dictionary_length = writer_position(writer) - summary->pages.offset;
 		summary->distinct_count = dictionary->entry_count;
 	}
+	else
+		summary->encoding = choose_encoding(&chunk, values);
 	if (layout->has_bloom_filter != NULL && layout->has_bloom_filter[column])
 		add_bloom_filter(&chunk, values);
 

@@ -2,8 +2,8 @@
 
 #define LONG_LIST 15
 
-static void
-put_varint(Output *output, uint64_t value)
+void
+compact_varint(Output *output, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)
 		output_add_byte(output, (uint8_t) (value | 0x80));
@@ -27,13 +27,13 @@ compact_bool_element(Output *output, bool value)
 void
 compact_integer_element(Output *output, int64_t value)
 {
-	put_varint(output, (uint64_t) value << 1 ^ (uint64_t) (value >> 63));
+	compact_varint(output, (uint64_t) value << 1 ^ (uint64_t) (value >> 63));
 }
 
 void
 compact_binary_element(Output *output, Bytes value)
 {
-	put_varint(output, value.size);
+	compact_varint(output, value.size);
 	output_add(output, value.data, value.size);
 }
 
@@ -107,5 +107,5 @@ compact_list(Compact *parent, int id, ThriftType element, size_t count)
 	put_field(parent, id, THRIFT_LIST);
 	output_add_byte(parent->output, (uint8_t) (smaller(count, LONG_LIST) << 4 | element));
 	if (count >= LONG_LIST)
-		put_varint(parent->output, count);
+		compact_varint(parent->output, count);
 }

@@ -29,4 +29,6 @@ extern void compact_bool_element(Output *output, bool value);
 extern void compact_integer_element(Output *output, int64_t value);
 extern void compact_binary_element(Output *output, Bytes value);
 
+extern void compact_varint(Output *output, uint64_t value);
+
 #endif

@@ -18,6 +18,7 @@ typedef struct ChunkSummary
 	int64_t null_count;
 	uint32_t distinct_count; /* 0 when unknown */
 	uint32_t data_pages;
+	Encoding encoding; /* of all of them */
 	bool has_extremes;
 	Extremes extremes;
 

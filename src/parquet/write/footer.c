@@ -45,10 +45,10 @@ write_column_metadata(Compact *parent, int id, const FileLayout *layout, int col
 
 	compact_i32(&metadata, 1, layout->columns[column].physical);
 	compact_list(&metadata, 2, THRIFT_I32, is_coded ? 3 : 2);
-	compact_integer_element(output, ENCODING_PLAIN);
-	compact_integer_element(output, ENCODING_RLE);
 	if (is_coded)
-		compact_integer_element(output, ENCODING_RLE_DICTIONARY);
+		compact_integer_element(output, ENCODING_PLAIN);
+	compact_integer_element(output, ENCODING_RLE);
+	compact_integer_element(output, chunk->encoding);
 	elements_write_path(&metadata, 3, layout, column);
 	compact_i32(&metadata, 4, layout->codec);
 	compact_i64(&metadata, 5, chunk->entry_count);
@@ -63,8 +63,7 @@ write_column_metadata(Compact *parent, int id, const FileLayout *layout, int col
 	compact_list(&metadata, 13, THRIFT_STRUCT, is_coded ? 2 : 1);
 	if (is_coded)
 		write_page_count(output, PAGE_DICTIONARY, ENCODING_PLAIN, 1);
-	write_page_count(output, PAGE_DATA, is_coded ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN,
-					 chunk->data_pages);
+	write_page_count(output, PAGE_DATA, chunk->encoding, chunk->data_pages);
 	if (chunk->bloom_filter.length > 0)
 	{
 		compact_i64(&metadata, 14, (int64_t) chunk->bloom_filter.offset);

@@ -26,6 +26,7 @@ typedef struct FileLayout
 	int order_length;
 	Codec codec;
 	int compression_level;
+	bool allows_deltas; /* the encodings, which some older readers lack */
 	const char *created_by;
 } FileLayout;
 
