@@ -106,7 +106,7 @@ open_destination(Exporter *self, const char *path)
 static QueryDesc *
 start_query(const Export *export, DestReceiver *receiver)
 {
-	/* Planning changes a query, and workers would shuffle a table's rows. */
+	/* Planning changes its input, which may be run again. Workers would shuffle a table's rows. */
 	PlannedStmt *plan = pg_plan_query(copyObject(export->query), export->query_text,
 									  OidIsValid(export->table) ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
 	QueryDesc *query = CreateQueryDesc(plan, export->query_text, GetActiveSnapshot(),
@@ -132,13 +132,13 @@ write_rows(Exporter *self, QueryDesc *query)
 }
 
 static void
-raise_misfit(const ExportFiles *files, const char *column)
+raise_misfit(const ExportFiles *files)
 {
 	ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
-					errmsg("a value of column \"%s\" does not fit its Parquet type", column),
+					errmsg("a value of column \"%s\" does not fit its Parquet type", files->column),
 					errdetail_internal("%s", files->misfit),
 					errhint("Write the column as text, with the option force_text (%s).",
-							quote_identifier(column))));
+							quote_identifier(files->column))));
 }
 
 /*
@@ -155,7 +155,7 @@ run_export(const Export *export, char **misfit_column)
 
 	MemoryContextSwitchTo(context);
 
-	/* Not on the stack: it is needed to clean up after an error. */
+	/* Not on the stack, since the context's callbacks use it after an error. */
 	Exporter *self = palloc(sizeof(Exporter));
 	ErrorContextCallback error_context = {error_context_stack, describe_column, &self->files};
 
@@ -177,13 +177,14 @@ run_export(const Export *export, char **misfit_column)
 	write_rows(self, query);
 	error_context_stack = error_context.previous;
 	if (self->files.misfit != NULL && misfit_column == NULL)
-		raise_misfit(&self->files, self->files.column);
+		raise_misfit(&self->files);
 
 	/* A trigger may still fail here, so the files appear only afterwards. */
 	ExecutorFinish(query);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
 	PopActiveSnapshot();
+	CHECK_FOR_INTERRUPTS(); /* a cancel may have come while a file was synced */
 	if (self->files.misfit != NULL)
 		*misfit_column = MemoryContextStrdup(caller, self->files.column);
 	else

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from harness import PARALLEL, ClusterTest, Session, require, wait_until
+from harness import PARALLEL, ClusterTest, Session, psycopg, require, wait_until
 
 pq, duckdb, polars = map(require, ["pyarrow.parquet", "duckdb", "polars"])
 
@@ -311,6 +311,18 @@ class Failures(CopyTest):
         error = session.error(self.statement("t"))
         self.assertIn(f'could not write to file "{self.file}"', error.message_primary)
         self.assertEqual(os.listdir(self.out), [])
+
+    def test_an_error_part_of_the_way_to_the_client(self) -> None:
+        received = []
+        sql = f"COPY {self.FAILING} TO STDOUT (FORMAT parquet, row_group_size 1000)"
+        with self.assertRaises(psycopg.DataError), self.db.connection.cursor().copy(sql) as copy:
+            received.extend(copy)
+        self.assertGreater(len(received), 90)
+        self.assertEqual(self.db.value("SELECT 1"), 1)
+
+    def test_a_misfit_in_a_folder_that_is_written_last(self) -> None:
+        query = "(SELECT n, make_time(n / 60 * 24, 0, 0) FROM t WHERE n < 70)"
+        self.assert_refused("22000", self.statement(query, "partition_by 'n'"))
 
     def test_a_trigger_that_fails_after_the_last_row(self) -> None:
         self.db.run("CREATE TABLE tree (id int PRIMARY KEY, above int REFERENCES tree)")

@@ -41,7 +41,7 @@ extern ExportFile *export_file_open(ExportFiles *files, const char *path, NewFil
  * and nothing more can then be written.
  */
 extern bool export_file_add_row(ExportFile *file, TupleTableSlot *slot);
-/* A vector for each column. Adds no more rows than export_file_room() allows. */
+/* Takes a vector for each column, of at most export_file_room() rows. */
 extern bool export_file_add_vectors(ExportFile *file, const Vector *vectors, int count);
 /* How many rows to add at once: no more than the row group lacks, and fewer if they are large. */
 extern int export_file_room(const ExportFile *file);

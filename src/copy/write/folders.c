@@ -74,8 +74,7 @@ check_root(Store *store, const char *root, bool appends)
 				 errhint("Use the option \"append\" to add files to those that it has.")));
 }
 
-/* Without "append" the name is fixed, so that of two statements that race for a folder one fails.
- */
+/* Without "append" the name is fixed, so that a second statement cannot double a folder's rows. */
 static const char *
 choose_file_name(bool appends)
 {
@@ -252,7 +251,7 @@ export_folders_add_row(ExportFolders *folders, TupleTableSlot *row)
 }
 
 /* Resets the current memory context after each row. */
-static bool
+static void
 write_waiting(ExportFolders *folders)
 {
 	TupleTableSlot *row = folders->waiting_row;
@@ -272,15 +271,13 @@ write_waiting(ExportFolders *folders)
 			file = open_file(folders, ++number);
 		}
 		if (!export_file_add_row(file, row))
-			return false;
+			return;
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	export_file_finish(file);
-	tuplesort_end(folders->waiting);
-	return true;
 }
 
-bool
+void
 export_folders_finish(ExportFolders *folders)
 {
 	ListCell *cell;
@@ -288,13 +285,13 @@ export_folders_finish(ExportFolders *folders)
 	foreach (cell, folders->open_files)
 		export_file_finish(lfirst(cell));
 	if (folders->waiting == NULL)
-		return true;
+		return;
 
 	MemoryContext garbage =
 		AllocSetContextCreate(folders->files->context, "pg_sieve row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(garbage);
-	bool fits = write_waiting(folders);
 
+	write_waiting(folders);
 	MemoryContextSwitchTo(caller);
-	return fits;
+	tuplesort_end(folders->waiting);
 }

@@ -8,8 +8,9 @@ typedef struct ExportFolders ExportFolders;
 
 /* With no partition keys, the one file goes into the root. */
 extern ExportFolders *export_folders_open(ExportFiles *files, const char *root);
-/* Both return what export_file_add_row() does. */
+/* As export_file_add_row(). */
 extern bool export_folders_add_row(ExportFolders *folders, TupleTableSlot *row);
-extern bool export_folders_finish(ExportFolders *folders);
+/* Writes the rows that have waited, so it too may set files->misfit. */
+extern void export_folders_finish(ExportFolders *folders);
 
 #endif
