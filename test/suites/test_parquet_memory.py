@@ -100,6 +100,19 @@ class Memory(ClusterTest):
         self.write("lists", {"l": pa.ListArray.from_arrays(offsets, long_strings())}, **SMALL_PAGES)
         self.check("SELECT sum(octet_length(l[1])) FROM lists", LONG * LONG_ROWS)
 
+    def test_many_elements_in_one_page(self) -> None:
+        ones = pa.repeat(pa.scalar(1, pa.int64()), 40_000_000)
+        structs = pa.StructArray.from_arrays([ones[:2_000_000]], ["a"])
+        one_page = {"data_page_size": 1 << 30, "max_rows_per_page": 1 << 30}
+        for name, elements, count in (
+            ("numbers", ones, "cardinality"),
+            ("structs", structs, "jsonb_array_length"),
+        ):
+            offsets = pa.array([0] * 500_000 + list(range(0, len(elements) + 1, 5000)), pa.int32())
+            self.write(name, {"l": pa.ListArray.from_arrays(offsets, elements)}, **one_page)
+            self.check(f"SELECT sum({count}(l)) FROM {name}", len(elements), ALLOWED // 2)
+            self.check(f"ANALYZE {name}")
+
     def test_long_dictionary_values(self) -> None:
         rows = 3000
         codes = pa.array([i % 3 for i in range(rows)], pa.int32())

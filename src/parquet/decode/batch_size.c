@@ -2,14 +2,19 @@
 #include "parquet/decode/page_budget.h"
 #include "parquet/decode/prefixes.h"
 
-/* A long entry takes no room in a page, but does in each row that is copied from the batch. */
-static bool
-fit_dictionary_values(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
-{
-	const ParquetChunk *chunk = reader->chunk;
+/* About what an element of a list takes beside its value, as levels and in the host's document. */
+#define ELEMENT_OVERHEAD 24
 
+/*
+ * A long entry takes no room in a page, but does in each row that is copied from the batch. This
+ * gives the most that one value of the batch's first page can take.
+ */
+static bool
+find_value_size(ChunkReader *reader, const RowSelection *batch, uint64_t *size)
+{
+	*size = reader->column->width + (reader->column->max_repetition > 0 ? ELEMENT_OVERHEAD : 0);
 	if (reader->column->physical != PARQUET_BYTE_ARRAY ||
-		!(chunk->encodings & DICTIONARY_ENCODINGS))
+		!(reader->chunk->encodings & DICTIONARY_ENCODINGS))
 		return true;
 
 	const Page *page = chunk_find_page(reader, selection_row(batch, 0));
@@ -18,11 +23,60 @@ fit_dictionary_values(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
 		return page != NULL;
 	if (!chunk_restore_dictionary(reader))
 		return false;
+	*size += reader->dictionary.longest;
+	return true;
+}
 
-	uint64_t values_per_row = (uint64_t) (chunk->value_count / reader->row_count);
+/* One page may hold any number of elements, and hold most of them in a few of its rows. */
+static bool
+fit_lists(ChunkReader *reader, uint64_t most_values, RowSelection *batch)
+{
+	uint64_t values = 0;
 
-	batch->count = smaller(batch->count, 1 + bytes / (reader->dictionary.longest + 1) /
-												 larger(values_per_row, 1));
+	for (size_t i = 0; i < batch->count;)
+	{
+		const Page *page = chunk_find_page(reader, selection_row(batch, i));
+
+		if (page == NULL)
+			return false;
+
+		size_t end = selection_find(batch, i, page->first_row + page->row_count);
+
+		if (values + (uint64_t) page->header.entry_count <= most_values)
+		{
+			values += (uint64_t) page->header.entry_count;
+			i = end;
+			continue;
+		}
+		if ((page = chunk_page_of_row(reader, selection_row(batch, i))) == NULL)
+			return false;
+		for (const uint32_t *starts = page->row_starts.data; i < end; i++)
+		{
+			int64_t row = selection_row(batch, i) - page->first_row;
+
+			values += starts[row + 1] - starts[row];
+			if (values > most_values)
+			{
+				batch->count = larger(i, 1);
+				return true;
+			}
+		}
+	}
+	return true;
+}
+
+static bool
+fit_values(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
+{
+	uint64_t size;
+
+	if (!find_value_size(reader, batch, &size))
+		return false;
+	if ((uint64_t) reader->chunk->value_count <= bytes / size)
+		return true;
+	if (reader->column->max_repetition > 0)
+		return fit_lists(reader, bytes / size, batch);
+	batch->count = smaller(batch->count, 1 + bytes / size);
 	return true;
 }
 
@@ -96,5 +150,5 @@ batch_fit_column(ChunkReader *reader, uint64_t bytes, RowSelection *batch)
 	reader->is_in_batch = !may_be_large;
 	return (!may_be_large ||
 			(fit_pages(reader, bytes, batch) && fit_prefixed_values(reader, batch))) &&
-		   fit_dictionary_values(reader, bytes, batch);
+		   fit_values(reader, bytes, batch);
 }

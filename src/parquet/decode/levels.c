@@ -3,26 +3,6 @@
 #include "parquet/decode/levels.h"
 #include "parquet/thrift.h"
 
-typedef struct LevelStream
-{
-	const uint8_t *bytes;
-	size_t size;
-	int32_t encoding;
-	uint8_t maximum;
-} LevelStream;
-
-static unsigned
-level_width(const LevelStream *stream)
-{
-	return 32 - (unsigned) __builtin_clz(stream->maximum);
-}
-
-static bool
-malformed_levels(Workspace *workspace)
-{
-	return CORRUPT(workspace->fault, "a page's levels are malformed");
-}
-
 /* In a version 1 page the levels are the first of the decompressed bytes. */
 static bool
 locate_stream(Workspace *workspace, Page *page, LevelStream *stream)
@@ -47,77 +27,42 @@ locate_stream(Workspace *workspace, Page *page, LevelStream *stream)
 	return page_decompress(workspace, page, page->values_start);
 }
 
-/* Unlike every other packing in Parquet, this one starts from the most significant bit. */
-static void
-unpack_deprecated(const LevelStream *stream, size_t first, size_t count, uint32_t *levels)
-{
-	unsigned width = level_width(stream);
-
-	for (size_t i = 0; i < count; i++)
-	{
-		size_t bit = (first + i) * width;
-
-		levels[i] = __builtin_bswap32(load32(stream->bytes + bit / 8)) << bit % 8 >> (32 - width);
-	}
-}
-
-static const uint8_t *
-expand_stream(Workspace *workspace, const LevelStream *stream, size_t count, WorkBuffer *buffer)
-{
-	uint32_t *wide = buffer_reserve(workspace, &workspace->codes, PARQUET_BATCH_ROWS * 4UL);
-	uint8_t *levels = buffer_reserve(workspace, buffer, count);
-	HybridReader reader;
-
-	if (wide == NULL || levels == NULL)
-		return NULL;
-	if (stream->maximum == 0)
-		return memset(levels, 0, count);
-
-	hybrid_start(&reader, stream->bytes, stream->size, level_width(stream));
-	for (size_t done = 0; done < count; done += PARQUET_BATCH_ROWS)
-	{
-		size_t step = smaller(count - done, PARQUET_BATCH_ROWS);
-		bool is_packed = stream->encoding == ENCODING_BIT_PACKED;
-
-		if (is_packed)
-			unpack_deprecated(stream, done, step, wide);
-		if ((!is_packed && !hybrid_read(&reader, step, wide)) ||
-			!codes_are_below(wide, step, stream->maximum + 1U))
-		{
-			malformed_levels(workspace);
-			return NULL;
-		}
-		for (size_t i = 0; i < step; i++)
-			levels[done + i] = (uint8_t) wide[i];
-		if (!workspace_may_continue(workspace))
-			return NULL;
-	}
-	return levels;
-}
-
 static bool
 find_row_starts(Workspace *workspace, const LevelStream *stream, Page *page)
 {
-	uint32_t count = (uint32_t) page->header.entry_count;
-	const uint8_t *levels = expand_stream(workspace, stream, count, &page->repetitions);
-	uint32_t *starts;
+	size_t count = (size_t) page->header.entry_count;
+	Levels *levels = &page->repetitions;
 	size_t rows = 0;
 
-	if (levels == NULL)
-		return false;
-	for (uint32_t i = 0; i < count; i++)
-		rows += levels[i] == 0;
-	starts = buffer_reserve(workspace, &page->row_starts, (rows + 1) * sizeof(uint32_t));
-	if (starts == NULL)
+	if (!levels_open(workspace, stream, count, levels))
 		return false;
 
-	page->row_count = (int64_t) rows;
-	for (uint32_t i = 0; i < count; i++)
+	const uint8_t *bytes = levels->stretch.data;
+
+	for (size_t first = 0; first < count; first = levels->end)
 	{
-		*starts = i;
-		starts += levels[i] == 0;
+		if (!levels_load(workspace, levels, first))
+			return false;
+		for (size_t i = 0, length = levels->end - first; i < length; i++)
+			rows += bytes[i] == 0;
 	}
-	*starts = count;
+
+	uint32_t *starts = buffer_reserve(workspace, &page->row_starts, (rows + 1) * sizeof(uint32_t));
+
+	if (starts == NULL)
+		return false;
+	page->row_count = (int64_t) rows;
+	for (size_t first = 0; first < count; first = levels->end)
+	{
+		if (!levels_load(workspace, levels, first))
+			return false;
+		for (size_t i = 0, length = levels->end - first; i < length; i++)
+		{
+			*starts = (uint32_t) (first + i);
+			starts += bytes[i] == 0;
+		}
+	}
+	*starts = (uint32_t) count;
 	return true;
 }
 
@@ -132,26 +77,41 @@ is_one_run_of_values(const LevelStream *stream, size_t count)
 }
 
 static bool
+match_levels(Workspace *workspace, Levels *levels, uint64_t *present)
+{
+	const uint8_t *bytes = levels->stretch.data;
+	uint8_t wanted = levels->stream.maximum;
+
+	bits_fill(present, levels->count, false);
+	for (size_t first = 0; first < levels->count; first = levels->end)
+	{
+		if (!levels_load(workspace, levels, first))
+			return false;
+		for (size_t i = 0, length = levels->end - first; i < length; i++)
+			present[(first + i) / 64] |= (uint64_t) (bytes[i] == wanted) << i % 64;
+	}
+	return true;
+}
+
+static bool
 find_present(Workspace *workspace, const LevelStream *stream, Page *page)
 {
 	size_t count = (size_t) page->header.entry_count;
-	const uint8_t *levels = page->definitions.data;
 	uint64_t *present = buffer_reserve(workspace, &page->present, WORDS(count) * sizeof(uint64_t));
 	HybridReader reader;
 	size_t values = 0;
 
 	if (present == NULL)
 		return false;
-	if (levels != NULL)
+	if (page->definitions.count > 0)
 	{
-		bits_fill(present, count, false);
-		for (size_t i = 0; i < count; i++)
-			present[i / 64] |= (uint64_t) (levels[i] == stream->maximum) << i % 64;
+		if (!match_levels(workspace, &page->definitions, present))
+			return false;
 		values = bitmap_count(present, count);
 	}
 	else if (!hybrid_start(&reader, stream->bytes, stream->size, level_width(stream)) ||
 			 !hybrid_match(&reader, count, stream->maximum, present, &values))
-		return malformed_levels(workspace);
+		return levels_malformed(workspace);
 
 	page->value_count = (uint32_t) values;
 	if (values == count)
@@ -183,8 +143,10 @@ decode_definitions(Workspace *workspace, const ParquetColumn *column, const Leve
 
 	if (column->is_nested || (stream->maximum > 0 && stream->encoding == ENCODING_BIT_PACKED))
 	{
-		if (expand_stream(workspace, stream, count, &page->definitions) == NULL)
+		if (!levels_open(workspace, stream, count, &page->definitions))
 			return false;
+		if (count == 0)
+			return true;
 	}
 	else if (stream->maximum == 0 || is_one_run_of_values(stream, count))
 		return true;

@@ -98,10 +98,12 @@ page_close(Workspace *workspace, Page *page)
 {
 	WorkBuffer *buffers[] = {&page->joined,		 &page->decompressed, &page->decoded,
 							 &page->string_heap, &page->present,	  &page->ranks,
-							 &page->definitions, &page->repetitions,  &page->row_starts};
+							 &page->row_starts};
 
 	decompress_end(&page->data);
 	for (size_t i = 0; i < LENGTH_OF(buffers); i++)
 		buffer_free(workspace, buffers[i]);
+	levels_close(workspace, &page->definitions);
+	levels_close(workspace, &page->repetitions);
 	page->is_open = false;
 }

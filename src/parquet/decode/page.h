@@ -5,7 +5,7 @@
 #ifndef SIEVE_PARQUET_DECODE_PAGE_H
 #define SIEVE_PARQUET_DECODE_PAGE_H
 
-#include "codec/hybrid.h"
+#include "parquet/decode/level_stream.h"
 #include "parquet/decode/page_header.h"
 
 /* So many bytes are decompressed between two looks for an interrupt. */
@@ -51,9 +51,9 @@ typedef struct Page
 	WorkBuffer string_heap; /* for DELTA_BYTE_ARRAY */
 	WorkBuffer present;		/* a bit for each entry; no data when none is NULL */
 	WorkBuffer ranks;		/* how many values come before each word of present */
-	WorkBuffer definitions; /* a byte for each entry, in a nested column */
-	WorkBuffer repetitions; /* likewise, in a repeated one */
 	WorkBuffer row_starts;	/* each row's first entry, and then the number of entries */
+	Levels definitions;		/* in a nested column */
+	Levels repetitions;		/* in a repeated one */
 } Page;
 
 /* Some entries of a page, and the values of those that are not NULL. */

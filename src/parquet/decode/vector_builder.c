@@ -161,15 +161,6 @@ grow_nested(NestedWalk *walk, size_t count)
 		   buffer_grow(workspace, &builder->repetitions, count) != NULL;
 }
 
-static void
-copy_levels(const WorkBuffer *levels, const uint32_t *entries, size_t count, uint8_t *copies)
-{
-	const uint8_t *source = levels->data;
-
-	for (size_t i = 0; i < count; i++)
-		copies[i] = source != NULL ? source[entries[i]] : 0;
-}
-
 static bool
 decode_listed(NestedWalk *walk)
 {
@@ -185,12 +176,12 @@ decode_listed(NestedWalk *walk)
 	if (!grow_nested(walk, walk->decoded + count) ||
 		!page_slice(workspace, walk->page, 0, entries, count, &slice) ||
 		decode_entries(walk->reader, &slice, false,
-					   (uint8_t *) builder->values.data + walk->decoded * width) == NULL)
+					   (uint8_t *) builder->values.data + walk->decoded * width) == NULL ||
+		!levels_copy(workspace, &walk->page->definitions, entries, count,
+					 (uint8_t *) builder->definitions.data + walk->decoded) ||
+		!levels_copy(workspace, &walk->page->repetitions, entries, count,
+					 (uint8_t *) builder->repetitions.data + walk->decoded))
 		return false;
-	copy_levels(&walk->page->definitions, entries, count,
-				(uint8_t *) builder->definitions.data + walk->decoded);
-	copy_levels(&walk->page->repetitions, entries, count,
-				(uint8_t *) builder->repetitions.data + walk->decoded);
 	walk->decoded += count;
 	walk->listed = 0;
 	return workspace_may_continue(workspace);

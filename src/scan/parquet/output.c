@@ -2,6 +2,9 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "codec/kernels.h"
 #include "scan/parquet/table_scan.h"
@@ -297,20 +300,38 @@ table_scan_datums(TableScan *scan, int position, const uint64 **present)
 				  &column->datums);
 }
 
+/* Putting a nested value together takes many times the room of the result, a varlena. */
+static Datum
+assemble_in_scratch(TableScan *scan, int position, size_t row, bool *is_null)
+{
+	MemoryContext outer = MemoryContextSwitchTo(scan->scratch_context);
+	Datum value = table_scan_datum(scan, position, row, is_null);
+
+	MemoryContextSwitchTo(outer);
+	value = *is_null ? 0 : datumCopy(value, false, -1);
+	MemoryContextReset(scan->scratch_context);
+	return value;
+}
+
 static void
 make_datum_vector(TableScan *scan, int position, Vector *vector)
 {
 	ScanColumn *column = &scan->columns[position];
 	Datum *datums = vector_buffer_reserve(&column->converted, scan->row_count * sizeof(Datum));
 	uint64 *present = clear_presence(column, scan->row_count);
+	const Binding *binding = &scan->file->bindings[position];
+	bool is_assembled = binding->nested != NULL && !binding->is_lone_member &&
+						get_typlen(scan->restrictions.columns[position].type) == -1;
 	MemoryContext outer = MemoryContextSwitchTo(scan->batch_context);
 
 	for (int i = 0; i < scan->row_count; i++)
 	{
+		uint32 row = table_scan_batch_row(scan, i);
 		bool is_null;
 
 		CHECK_FOR_INTERRUPTS();
-		datums[i] = table_scan_datum(scan, position, table_scan_batch_row(scan, i), &is_null);
+		datums[i] = is_assembled ? assemble_in_scratch(scan, position, row, &is_null) :
+								   table_scan_datum(scan, position, row, &is_null);
 		present[i / 64] |= (uint64) !is_null << (i % 64);
 	}
 	MemoryContextSwitchTo(outer);
