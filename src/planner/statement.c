@@ -14,6 +14,7 @@
 #include "pg/settings.h"
 #include "planner/engine/steering.h"
 #include "planner/hazards.h"
+#include "planner/member_pushdown.h"
 #include "planner/planner.h"
 #include "planner/rewrite/ctes.h"
 #include "planner/rewrite/subqueries.h"
@@ -52,6 +53,7 @@ make_plan(PlanCandidate *candidate, const PlanRequest *request, Query *query, St
 	*candidate = (PlanCandidate){.steering = steering};
 	candidate->engine = (EnginePlan){&candidate->editor, &candidate->steering};
 	candidate->editor.statement = plan_with_steering(request, query, &candidate->steering);
+	members_push_down(candidate->editor.statement);
 	candidate->engine.rechecks = rechecks_find(candidate->editor.statement);
 }
 

@@ -282,6 +282,43 @@ class ScanClauses(ClusterTest):
         counted = "SELECT count(*) FROM f WHERE s->>'n' = '3'"
         self.assertEqual(self.columns_read(counted), ["s.n"])
 
+    def test_a_member_is_read_alone_beneath_other_nodes(self) -> None:
+        self.db.run("""
+            CREATE VIEW h_twice AS TABLE h UNION ALL TABLE h;
+            CREATE VIEW f_twice AS TABLE f UNION ALL TABLE f""")
+        members = "sum((s->>'n')::int), max(s->'device'->>'os' COLLATE \"C\"), count(s->>'n')"
+        alone = [
+            f"SELECT {members} FROM {{0}}",
+            f"SELECT small, {members} FROM {{0}} GROUP BY ROLLUP (small)",
+            f"SELECT word, {members} FROM {{0}} {JOIN} WHERE s->>'ok' = 'true' GROUP BY 1",
+            f"SELECT word, {members} FROM {{0}}_twice JOIN keys ON key = id GROUP BY 1",
+            "SELECT key, s->>'browser' FROM keys LEFT JOIN {0} ON id = key * 2",
+            "SELECT key, coalesce(s->>'n', '') FROM {0} FULL JOIN keys ON id = key WHERE key > 0",
+            "SELECT id, s->>'ok' FROM {0} JOIN keys ON s->>'n' = key::text",
+            "SELECT a.s->>'n', b.s->>'ok' FROM {0} a JOIN {0} b ON a.id = b.id + 7000"
+            " AND a.s->>'browser' = b.s->>'browser' JOIN keys ON key = a.id",
+        ]
+        whole = [
+            "SELECT (SELECT s->>'n' || key) FROM {0} JOIN keys ON key = id AND key < 0",
+            "SELECT max(s->>'n'), max(s::text) FROM {0}",
+            "SELECT max(s->>'n') FROM {0} GROUP BY GROUPING SETS (small, s)",
+            "SELECT s->>'n', s->'device' FROM {0} JOIN keys ON key = id",
+            "SELECT a.s->>'n' FROM {0} a JOIN {0} b ON a.s = b.s AND a.id < -2900 AND b.id < -2900",
+            "SELECT s->>'n', e FROM {0}, jsonb_array_elements_text(s->'tags') e WHERE id < 0",
+        ]
+        by_rows = {"sieve.batches": "off", "jit": "off"}
+        sorting = by_rows | {"enable_hashjoin": "off", "enable_hashagg": "off"}
+        for query in alone + whole:
+            with self.db.using({"sieve.enabled": "off"}):
+                expected = sorted(self.db.text_rows(query.format("h")), key=str)
+            sql = query.format("f")
+            for settings in SERIAL, FORCED | PARALLEL, by_rows | PARALLEL, sorting | SERIAL:
+                with self.db.using(settings):
+                    self.assertEqual(sorted(self.db.text_rows(sql), key=str), expected, sql)
+                    nodes = self.db.nodes(sql, "VERBOSE")
+                read = {name for node in nodes for name in node.get("Columns Read", [])}
+                self.assertEqual("s" in read, query in whole, (sql, settings))
+
     def test_members_of_files_that_differ(self) -> None:
         folder = self.dir / "mixed"
         folder.mkdir()

@@ -15,6 +15,7 @@ typedef enum PlanPrivate
 	PLAN_TARGET_COLUMNS, /* those that nodes above need; each entry lists column numbers */
 	PLAN_FILTER_COLUMNS, /* those that the plan's other clauses use */
 	PLAN_PARTITION_COLUMNS,
+	PLAN_STRUCT_COLUMNS, /* in the file that the planner saw */
 } PlanPrivate;
 
 extern void set_planner_callbacks(FdwRoutine *routine);

@@ -31,6 +31,9 @@ describe_column(TableEstimate *estimate, int column)
 	const LakeColumn *declared = &estimate->restrictions.columns[column];
 	const ParquetField *field = find_field(footer, declared->name);
 
+	if (field != NULL && field->shape == PARQUET_STRUCT)
+		estimate->struct_columns =
+			bms_add_member(estimate->struct_columns, estimate->restrictions.numbers[column]);
 	if (field == NULL || field->shape != PARQUET_PRIMITIVE ||
 		estimate->lake.is_partition_column[column])
 		return;

@@ -13,6 +13,7 @@ typedef struct TableEstimate
 	LakeEstimate lake;
 	const Converter **converters; /* for each column; NULL unless the footer describes it */
 	int *leaves;
+	Bitmapset *struct_columns; /* by number */
 	HeapTuple *statistics; /* for each column that was examined, unless pg_statistic is to serve */
 	Bitmapset *examined_columns;
 	double row_groups;

@@ -23,23 +23,33 @@ is_lookup(const Node *node, Oid function)
 		   !lsecond_node(Const, lookup->args)->constisnull;
 }
 
+Var *
+member_variable(Node *node)
+{
+	if (!is_lookup(node, F_JSONB_OBJECT_FIELD_TEXT))
+		return NULL;
+	do
+		node = linitial(((OpExpr *) node)->args);
+	while (is_lookup(node, F_JSONB_OBJECT_FIELD));
+	return IsA(node, Var) ? (Var *) node : NULL;
+}
+
 /* NULL unless the node is a member. */
 static Member *
-parse_member(const Node *node)
+parse_member(Node *node)
 {
-	List *keys = NIL;
+	const Var *whole = member_variable(node);
 
-	for (; is_lookup(node, keys == NIL ? F_JSONB_OBJECT_FIELD_TEXT : F_JSONB_OBJECT_FIELD);
-		 node = linitial(((const OpExpr *) node)->args))
-		keys = lcons(
-			TextDatumGetCString(lsecond_node(Const, ((const OpExpr *) node)->args)->constvalue),
-			keys);
-	if (keys == NIL || !IsA(node, Var))
+	if (whole == NULL)
 		return NULL;
 
 	Member *member = palloc(sizeof(Member));
 
-	*member = (Member){((const Var *) node)->varattno, keys};
+	*member = (Member){whole->varattno};
+	for (; !IsA(node, Var); node = linitial(((OpExpr *) node)->args))
+		member->keys =
+			lcons(TextDatumGetCString(lsecond_node(Const, ((OpExpr *) node)->args)->constvalue),
+				  member->keys);
 	return member;
 }
 

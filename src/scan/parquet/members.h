@@ -23,6 +23,9 @@ typedef struct MemberPlan
 	List *clauses;
 } MemberPlan;
 
+/* The column of which the node is a member; NULL if it is none. */
+extern Var *member_variable(Node *node);
+
 /* If there are members, it widens the node's slot, and compiles its filter and projection anew. */
 extern MemberPlan members_take_over(ScanState *node);
 

@@ -371,9 +371,11 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table_id, ForeignPath *pa
 		if (estimate->lake.is_partition_column[i])
 			partition_columns = lappend_int(partition_columns, estimate->restrictions.numbers[i]);
 
-	return make_foreignscan(
-		target_list, others, relation->relid, partition_clauses(relation, clauses),
-		list_make3(target_columns, filter_columns, partition_columns), NIL, pushed, outer_plan);
+	return make_foreignscan(target_list, others, relation->relid,
+							partition_clauses(relation, clauses),
+							list_make4(target_columns, filter_columns, partition_columns,
+									   column_list(estimate->struct_columns)),
+							NIL, pushed, outer_plan);
 }
 
 static bool
