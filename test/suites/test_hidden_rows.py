@@ -101,6 +101,24 @@ class HiddenRows(ClusterTest):
         top = self.db.nodes("SELECT * FROM policed ORDER BY salary DESC LIMIT 1")
         self.assertFalse([node for node in top if "Top-N Filter" in node])
 
+    def test_statements_that_change_rows(self) -> None:
+        self.db.run(
+            "CREATE TABLE changed (LIKE staff); INSERT INTO changed TABLE staff;"
+            f"CREATE VIEW on_staff {BARRIER} AS SELECT * FROM staff WHERE {IS_MINE};"
+            "GRANT ALL ON changed, on_staff, guess TO curious"
+        )
+        self.protect("changed")
+        for sql in (
+            "UPDATE {source} s SET team = team FROM guess g WHERE g.salary = s.salary",
+            "UPDATE guess g SET salary = s.salary FROM {source} s WHERE g.salary = s.salary",
+            "DELETE FROM {source} WHERE salary IN (SELECT salary FROM guess WHERE salary > 2000)",
+            "SELECT id FROM {source} JOIN guess USING (salary) FOR UPDATE",
+        ):
+            for source in "changed", "on_staff":
+                for settings in SERIAL, SERIAL | FORCED:
+                    held, absent = (self.counts(sql, settings, source, n) for n in (HELD, ABSENT))
+                    self.assertEqual(held, absent, (sql, source, settings))
+
     def test_row_security_on_a_parent(self) -> None:
         self.db.run(
             f"CREATE TABLE parent ({COLUMNS}) PARTITION BY RANGE (id);"
