@@ -61,10 +61,9 @@ join_ranges_begin(HashJoiner *self, List *conditions)
 	foreach (cell, conditions)
 	{
 		RangeCondition condition;
-		RangeBound *bound = !range_condition_parse(lfirst(cell), &condition) ? NULL :
-							condition.is_low								 ? &ranges->low :
-																			   &ranges->high;
-		bool is_used = bound != NULL && bound->probe == NULL;
+		bool is_range = range_condition_parse(lfirst(cell), &condition);
+		RangeBound *bound = is_range && condition.is_low ? &ranges->low : &ranges->high;
+		bool is_used = is_range && bound->probe == NULL;
 
 		if (!is_used || !condition.is_exact)
 			residual = lappend(residual, lfirst(cell));

@@ -41,7 +41,7 @@ mark_changes(const RowLayout *layout, int first_key, int end_key, uint8 *const *
 
 		for (int row = 1; row < count; row++)
 			flags[row] |=
-				(cell_word(&column, rows[row]) != cell_word(&column, rows[row - 1])) |
+				(int) (cell_word(&column, rows[row]) != cell_word(&column, rows[row - 1])) |
 				(cell_is_null(&column, rows[row]) != cell_is_null(&column, rows[row - 1]));
 		for (int row = 1; column.kind == CELL_TAGGED && row < count; row++)
 			if (flags[row] == 0 && rows[row][column.offset] >= TAG_TAIL)

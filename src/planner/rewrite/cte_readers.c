@@ -207,6 +207,7 @@ over_first_entry(Node *node, void *unused)
 bool
 cte_restrict(Query *owner, CommonTableExpr *cte)
 {
+	AttrNumber width = (AttrNumber) list_length(cte->ctecoltypes);
 	List *alternatives = NIL;
 	List *conditions = NIL;
 	Query *outer;
@@ -215,7 +216,7 @@ cte_restrict(Query *owner, CommonTableExpr *cte)
 	foreach (cell, cte_references(owner, cte))
 		alternatives =
 			lappend(alternatives, make_ands_explicit(((CteReference *) lfirst(cell))->conditions));
-	for (AttrNumber column = 1; column <= list_length(cte->ctecoltypes); column++)
+	for (AttrNumber column = 1; column <= width; column++)
 	{
 		Expr *condition = implied_condition(make_orclause(alternatives), column);
 
@@ -226,7 +227,7 @@ cte_restrict(Query *owner, CommonTableExpr *cte)
 		return false;
 
 	outer = query_over(castNode(Query, cte->ctequery));
-	for (AttrNumber column = 1; column <= list_length(cte->ctecoltypes); column++)
+	for (AttrNumber column = 1; column <= width; column++)
 		query_add_column(outer, (Expr *) query_column(outer, 1, column));
 	outer->jointree->quals = (Node *) make_ands_explicit(conditions);
 	cte->ctequery = (Node *) outer;
