@@ -399,7 +399,8 @@ class Generator:
         )
         tested = result.values[len(values)]
         if tested.family is INTEGER and self.chance(0.4):
-            test = self.random.choice(["{} = 1", "{} <= 3", "{} < 2", "4 > {}", "{} > 1"])
+            tests = ["{} = 1", "{} <= 3", "{} < 2", "4 > {}", "{} > 1", "{} <= (SELECT 2)"]
+            test = self.random.choice(tests)
             return replace(result, conditions=(test.format(tested.sql),))
         return result
 
