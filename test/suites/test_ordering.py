@@ -143,8 +143,10 @@ class Ordering(ClusterTest):
             AS $$ BEGIN RETURN (pg_backend_pid() = current_setting('my.pid')::int)::int; END $$""")
         self.db.set({"my.pid": self.db.pid, "parallel_leader_participation": "off"})
         ranked = f"SELECT id, 1, rank() OVER ({BY_WHO}) AS n FROM events"
-        for bound in "(SELECT count(*) FROM bands WHERE band < 3)", "in_leader()":
-            self.check(digest(f"SELECT * FROM ({ranked}) AS r WHERE n <= {bound}"), "SieveWindow")
+        query = digest(f"SELECT * FROM ({ranked}) AS r WHERE n <= {{}}")
+        self.check(query.format("(SELECT count(*) FROM bands WHERE band < 3)"), "SieveWindow")
+        self.db.set(PARALLEL)
+        self.assert_stock_answer(query.format("in_leader()"))
 
     def test_a_window_stops_at_a_bound_on_ranks(self):
         calls = "sum(kind) OVER w, rank() OVER w AS n FROM events WINDOW w AS (ORDER BY id)"
