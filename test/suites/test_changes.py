@@ -52,6 +52,19 @@ SUBQUERIES = [
     " SET v = v + amount WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.k, amount)",
 ]
 OTHERS = [
+    # A CTE with a reader that is rechecked, and others that are not or that run again whole.
+    f"WITH s AS {GROUPS} UPDATE target t SET v = v + s.amount + m.most FROM s,"
+    " (SELECT max(amount) AS most FROM s JOIN picked ON g = k) m WHERE s.k = t.id",
+    f"WITH s AS {GROUPS} UPDATE target t SET v = v + (SELECT sum(a.amount) FROM s a"
+    " JOIN s b USING (k) WHERE a.k < t.k / 20) WHERE id < 6",
+    "UPDATE target t SET v = v + s.n FROM (SELECT k, rank() OVER (PARTITION BY g ORDER BY k) AS n"
+    " FROM {source} WHERE k < 9000) s WHERE s.k = t.k",
+    "UPDATE target t SET v = v + s.g FROM (SELECT * FROM {source} ORDER BY amount LIMIT 600) s"
+    " WHERE s.k = t.k",
+    "UPDATE target t SET v = v + s.g FROM (SELECT k, g FROM {source} WHERE k < 400 UNION ALL"
+    " SELECT k, g FROM {source} WHERE k >= 400) s WHERE s.k = t.k",
+    "SELECT t.*, s.name FROM target t JOIN {source} s USING (k) WHERE v = 0"
+    " ORDER BY s.amount LIMIT 4 FOR UPDATE OF t",
     # The whole row is used beneath an outer join, for a condition above it.
     "UPDATE target t SET v = v + 1 FROM picked p LEFT JOIN (SELECT k, coalesce(s::text, '') AS text"
     " FROM {source} s) q ON q.k = p.g WHERE t.id = p.g AND coalesce(q.text, t.note) LIKE '%name%'",
