@@ -9,6 +9,7 @@ FOOTER = re.compile(r"\(\d+ rows?\)")
 PLAN_HEADER = re.compile(r"\s*(QUERY PLAN|explain_\w+)\s*")
 # What join_hash and horizons pick out of the plans of stock's nodes, which the engine replaces.
 PLAN_FACTS = re.compile(r"multibatch|original \| final|->'Heap Fetches'")
+PLAN_AS_JSON = re.compile(r"jsonb_pretty\(\s*explain_")
 PLAN_IN_MESSAGE = re.compile(r"^INFO:  .*\n  Output: .*\n(  .*\n)*", re.MULTILINE)
 
 
@@ -53,10 +54,11 @@ def normalize(output: str, has_engine: bool = False) -> list[str]:
             header, rows = separator - 1, separator + 1
             separator = None
             above = "\n".join(lines[max(header - 2, 0) : header + 1])
-            if PLAN_HEADER.fullmatch(lines[header]) or (has_engine and PLAN_FACTS.search(above)):
+            statement = last_statement(lines[max(header - 200, 0) : header])
+            shows_nodes = PLAN_FACTS.search(above) or PLAN_AS_JSON.search(statement)
+            if PLAN_HEADER.fullmatch(lines[header]) or (has_engine and shows_nodes):
                 lines[header:] = ["(a plan)"]
                 continue
-            keys = sort_keys(last_statement(lines[max(header - 200, 0) : header]))
-            lines[rows:] = sort_ties(lines[header], lines[rows:], keys)
+            lines[rows:] = sort_ties(lines[header], lines[rows:], sort_keys(statement))
         lines.append(line)
     return lines
