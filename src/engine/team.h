@@ -12,8 +12,9 @@
  * case. The exception is input that only the leader can read: then only the leader seals.
  *
  * A wait cannot deadlock. Those inside a phase wait only for phases beneath it, and return no rows
- * meanwhile, so they never block on the queue to the leader. A join's probe phase is the exception,
- * and there the leader does not wait. An error in any process ends all; so does team_cancel().
+ * meanwhile, so they never block on the queue to the leader. A join's probe phase and the levels
+ * of grouping sets are the exceptions, and there the leader does not wait. An error in any process
+ * ends all; so does team_cancel().
  */
 #ifndef SIEVE_ENGINE_TEAM_H
 #define SIEVE_ENGINE_TEAM_H

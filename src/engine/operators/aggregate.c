@@ -1,12 +1,12 @@
 /*
  * SieveAgg: complete aggregates, with grouping sets and DISTINCT.
  *
- * With grouping sets, a group has its set's number as a further key, and NULL for the keys that the
- * set lacks. Some groupings come first, in a phase of their own, and feed the main one:
+ * Each DISTINCT argument is first grouped with the keys, in a phase of its own, and its groups feed
+ * the main grouping.
  *
- * - Each DISTINCT argument has one, by the keys and the argument.
- * - Grouping sets without DISTINCT have one by all keys, whose states are combined into each set.
- *   With DISTINCT, each row is instead added once for each set.
+ * Grouping sets are a cascade (set_cascade.h), unless they are very many or have DISTINCT. Then
+ * each row is added once for each set, with the set's number as a further key and NULL for the keys
+ * that the set lacks.
  */
 #include "engine/operators/grouping.h"
 
@@ -17,6 +17,7 @@
 
 #include "engine/nodes.h"
 #include "engine/operators/inputs.h"
+#include "engine/operators/set_cascade.h"
 
 typedef struct SharedAggregation
 {
@@ -40,7 +41,7 @@ typedef struct Aggregator
 	List *outputs; /* the expressions of custom_scan_tlist */
 	Grouping main;
 	List *distinct_parts;
-	Grouping *finest; /* NULL unless the sets are made from it */
+	SetCascade *cascade; /* NULL, or it takes the place of the groupings here */
 	List *first_groupings;
 	bool adds_plain_rows; /* some aggregate or group needs the rows as they come */
 
@@ -54,6 +55,7 @@ typedef struct Aggregator
 
 	bool has_groups;
 	RowBatch *groups;
+	const Grouping *source; /* of those */
 	Batch results;
 } Aggregator;
 
@@ -106,11 +108,8 @@ static void
 read_input(Aggregator *self)
 {
 	while ((self->input = operator_drain(operator_input(&self->base, 0))) != NULL)
-		if (self->finest != NULL)
-			grouping_add(self->finest, 0, self->input);
-		else
-			for (self->set = 0; self->set < Max(list_length(self->spec.sets), 1); self->set++)
-				add_rows(self);
+		for (self->set = 0; self->set < Max(list_length(self->spec.sets), 1); self->set++)
+			add_rows(self);
 
 	/* A set without keys has its group even if there are no rows. */
 	for (self->set = 0; self->set < Max(list_length(self->spec.sets), 1); self->set++)
@@ -120,21 +119,6 @@ read_input(Aggregator *self)
 			batch_reset(&self->extended, 1);
 			grouping_add_empty(&self->main, &self->extended);
 		}
-}
-
-static void
-regroup(Aggregator *self, RowBatch *finest)
-{
-	MemoryContext caller = MemoryContextSwitchTo(finest->batch.memory);
-	uint8 **flat = grouping_flatten(self->finest, finest->rows, finest->batch.count);
-
-	MemoryContextSwitchTo(caller);
-	self->input = &finest->batch;
-	for (self->set = 0; self->set < list_length(self->spec.sets); self->set++)
-	{
-		batch_reset(&self->extended, finest->batch.count);
-		grouping_combine(&self->main, &self->extended, grouping_states(self->finest, flat));
-	}
 }
 
 static bool
@@ -159,10 +143,7 @@ add_first_groups(Aggregator *self, bool needs_leader)
 		return false;
 	foreach (cell, self->first_groupings)
 		for (RowBatch *rows; !team_is_cancelled(team) && (rows = grouping_next(lfirst(cell)));)
-			if (self->finest != NULL)
-				regroup(self, rows);
-			else
-				grouping_add(&self->main, foreach_current_index(cell) + 1, &rows->batch);
+			grouping_add(&self->main, foreach_current_index(cell) + 1, &rows->batch);
 	return true;
 }
 
@@ -195,7 +176,9 @@ compute_grouping(Aggregator *self, const GroupingFunc *call, RowList rows)
 
 	if (self->spec.sets == NIL)
 		return (Vector){.form = VECTOR_INT64, .values = masks};
-	sets = batch_fetch(&self->groups->batch, self->first_distinct - 1, rows).values;
+	sets = self->cascade != NULL ?
+			   vector_repeat(value_type(INT4OID), Int32GetDatum(self->set), rows.count).values :
+			   batch_fetch(&self->groups->batch, self->first_distinct - 1, rows).values;
 	foreach (cell, call->cols)
 	{
 		int key = 0;
@@ -219,6 +202,16 @@ group_column(const Aggregator *self, const Var *variable)
 	return variable->varattno - 1;
 }
 
+static Vector
+compute_carried(Aggregator *self, const Var *variable, RowList rows)
+{
+	int column = self->cascade != NULL ? variable->varattno - 1 : group_column(self, variable);
+
+	if (!bms_is_member(column, self->source->carried))
+		return vector_of_nulls(self->columns.types[column], rows.count);
+	return batch_fetch(&self->groups->batch, column, rows);
+}
+
 /* The planner lists the aggregates first. */
 static Vector
 compute_result(Batch *batch, int column, RowList rows)
@@ -227,11 +220,11 @@ compute_result(Batch *batch, int column, RowList rows)
 	Expr *output = list_nth(self->outputs, column);
 
 	if (IsA(output, Var))
-		return batch_fetch(&self->groups->batch, group_column(self, (Var *) output), rows);
+		return compute_carried(self, (Var *) output, rows);
 	if (IsA(output, GroupingFunc))
 		return compute_grouping(self, (GroupingFunc *) output, rows);
-	return aggregates_finish(self->main.aggregates, column,
-							 grouping_states(&self->main, pick_rows(self->groups->rows, rows)),
+	return aggregates_finish(self->source->aggregates, column,
+							 grouping_states(self->source, pick_rows(self->groups->rows, rows)),
 							 rows.count);
 }
 
@@ -240,9 +233,16 @@ aggregate_next(Operator *base)
 {
 	Aggregator *self = (Aggregator *) base;
 
-	if (!self->has_groups && !make_groups(self))
-		return NULL;
-	self->groups = grouping_next(&self->main);
+	if (self->cascade != NULL)
+	{
+		SetGroups next = cascade_next(self->cascade);
+
+		self->groups = next.rows;
+		self->source = next.grouping;
+		self->set = next.set;
+	}
+	else
+		self->groups = self->has_groups || make_groups(self) ? grouping_next(&self->main) : NULL;
 	if (self->groups == NULL)
 		return NULL;
 	batch_reset(&self->results, self->groups->batch.count);
@@ -258,6 +258,11 @@ aggregate_attach(Operator *base)
 	Size limit = team_process_memory(base->team) / Max(list_length(groupings), 1);
 	ListCell *cell;
 
+	if (self->cascade != NULL)
+	{
+		cascade_attach(self->cascade, base->shared);
+		return;
+	}
 	foreach (cell, groupings)
 	{
 		grouping_attach(lfirst(cell), shared, foreach_current_index(cell), limit);
@@ -271,6 +276,11 @@ aggregate_release(Operator *base, bool is_last)
 	Aggregator *self = (Aggregator *) base;
 	ListCell *cell;
 
+	if (self->cascade != NULL)
+	{
+		cascade_release(self->cascade, is_last);
+		return;
+	}
 	grouping_release(&self->main, is_last);
 	foreach (cell, self->first_groupings)
 		grouping_release(lfirst(cell), is_last);
@@ -345,8 +355,53 @@ over_distinct_rows(const Aggregator *self, const Aggref *source, int part)
 	return aggregate;
 }
 
+/* Leaves room for a DISTINCT argument after them. */
 static void
-begin_aggregates(Aggregator *self)
+begin_keys(Aggregator *self, Grouping *grouping, List *inputs)
+{
+	int count = list_length(self->spec.keys);
+	bool has_sets = self->spec.sets != NIL;
+
+	grouping->owner = &self->base;
+	grouping->columns = self->columns;
+	grouping->keys = palloc_values(KeyFormat, count + 2);
+	grouping->key_columns = palloc_values(int, count + 2);
+	grouping->key_count = count + has_sets;
+	for (int key = 0; key < grouping->key_count; key++)
+		grouping->key_columns[key] =
+			has_sets ? self->input_width + key : list_nth_int(self->spec.keys, key);
+	for (int key = 0; key < count; key++)
+	{
+		TargetEntry *input = list_nth(inputs, list_nth_int(self->spec.keys, key));
+
+		grouping->keys[key] = group_key_format(list_nth_oid(self->spec.operators, key),
+											   list_nth_oid(self->spec.collations, key),
+											   exprType((Node *) input->expr));
+	}
+	if (has_sets)
+		grouping->keys[count] = (KeyFormat){KEYS_AS_THEY_ARE, value_type(INT4OID), CELL_32};
+}
+
+static void
+begin_cascade(Aggregator *self, List *inputs, List *aggregates, List *parts)
+{
+	Grouping all_keys = {.part_columns = self->main.part_columns, .can_combine = true};
+	ListCell *cell;
+
+	Assert(self->main.can_combine);
+	begin_keys(self, &all_keys, inputs);
+	all_keys.key_count = list_length(self->spec.keys);
+	foreach (cell, self->spec.keys)
+		all_keys.key_columns[foreach_current_index(cell)] = lfirst_int(cell);
+	foreach (cell, self->outputs)
+		if (IsA(lfirst(cell), Var))
+			all_keys.carried = expression_columns(lfirst(cell), false, all_keys.carried);
+	self->cascade = cascade_create(&all_keys, self->spec.sets, aggregates, parts);
+	self->base.shared_size = cascade_shared_size(self->cascade);
+}
+
+static void
+begin_aggregates(Aggregator *self, List *inputs)
 {
 	Grouping *main = &self->main;
 	List *aggregates = NIL;
@@ -379,41 +434,11 @@ begin_aggregates(Aggregator *self)
 	for (int i = 0; i < list_length(self->distinct_parts); i++)
 		main->part_columns =
 			lappend(main->part_columns, bms_make_singleton(self->first_distinct + i));
-	if (aggregates != NIL)
+	if (self->spec.sets != NIL && list_length(self->spec.sets) <= MOST_CASCADED_SETS &&
+		self->distinct_parts == NIL)
+		begin_cascade(self, inputs, aggregates, parts);
+	else if (aggregates != NIL)
 		main->aggregates = aggregates_create(self->base.evaluator, aggregates, parts);
-	if (list_length(self->spec.sets) < 2 || self->spec.keys == NIL || self->distinct_parts != NIL)
-		return;
-	self->finest = palloc(sizeof(Grouping));
-	*self->finest = (Grouping){.part_columns = main->part_columns, .can_combine = true};
-	if (aggregates != NIL)
-		self->finest->aggregates = aggregates_create(self->base.evaluator, aggregates, parts);
-}
-
-/* Leaves room for a DISTINCT argument after them. */
-static void
-begin_keys(Aggregator *self, Grouping *grouping, List *inputs)
-{
-	int count = list_length(self->spec.keys);
-	bool has_sets = self->spec.sets != NIL;
-
-	grouping->owner = &self->base;
-	grouping->columns = self->columns;
-	grouping->keys = palloc_values(KeyFormat, count + 2);
-	grouping->key_columns = palloc_values(int, count + 2);
-	grouping->key_count = count + has_sets;
-	for (int key = 0; key < grouping->key_count; key++)
-		grouping->key_columns[key] =
-			has_sets ? self->input_width + key : list_nth_int(self->spec.keys, key);
-	for (int key = 0; key < count; key++)
-	{
-		TargetEntry *input = list_nth(inputs, list_nth_int(self->spec.keys, key));
-
-		grouping->keys[key] = group_key_format(list_nth_oid(self->spec.operators, key),
-											   list_nth_oid(self->spec.collations, key),
-											   exprType((Node *) input->expr));
-	}
-	if (has_sets)
-		grouping->keys[count] = (KeyFormat){KEYS_AS_THEY_ARE, value_type(INT4OID), CELL_32};
 }
 
 static void
@@ -427,20 +452,6 @@ add_first_grouping(Aggregator *self, Grouping *grouping)
 }
 
 static void
-begin_finest(Aggregator *self, List *inputs)
-{
-	Grouping *finest = self->finest;
-
-	begin_keys(self, finest, inputs);
-	finest->key_count = list_length(self->spec.keys);
-	for (int key = 0; key < finest->key_count; key++)
-		finest->key_columns[key] = list_nth_int(self->spec.keys, key);
-	finest->carried =
-		bms_intersect(self->main.carried, bms_add_range(NULL, 0, self->input_width - 1));
-	add_first_grouping(self, finest);
-}
-
-static void
 begin_groupings(Aggregator *self, List *inputs)
 {
 	Grouping *main = &self->main;
@@ -451,6 +462,7 @@ begin_groupings(Aggregator *self, List *inputs)
 		if (IsA(lfirst(cell), Var))
 			main->carried = bms_add_member(main->carried, group_column(self, lfirst(cell)));
 	grouping_init(main);
+	self->source = main;
 	self->base.shared_size = MAXALIGN(sizeof(SharedAggregation)) + grouping_shared_size(main);
 
 	foreach (cell, self->distinct_parts)
@@ -470,8 +482,6 @@ begin_groupings(Aggregator *self, List *inputs)
 		grouping->can_combine = true;
 		add_first_grouping(self, grouping);
 	}
-	if (self->finest != NULL)
-		begin_finest(self, inputs);
 }
 
 static void
@@ -514,8 +524,9 @@ aggregate_begin(CustomScanState *node, EState *estate, int eflags)
 	begin_columns(
 		self,
 		input_add(&self->base, outerPlan(plan), &outerPlanState(node), eflags, needed)->columns);
-	begin_aggregates(self);
-	begin_groupings(self, outerPlan(plan)->targetlist);
+	begin_aggregates(self, outerPlan(plan)->targetlist);
+	if (self->cascade == NULL)
+		begin_groupings(self, outerPlan(plan)->targetlist);
 	batch_init(&self->extended, self->columns.count, compute_extended);
 	batch_init(&self->results, list_length(self->outputs), compute_result);
 	operator_compile(&self->base, plan->qual, plan->targetlist);

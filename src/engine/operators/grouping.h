@@ -88,6 +88,8 @@ extern void grouping_end_input(Grouping *self, bool is_alone);
 
 /* grouping_merge.c. Call it once every process has ended its input. NULL at the end. */
 extern RowBatch *grouping_next(Grouping *self);
+/* Frees the table, once its groups have been given. */
+extern void grouping_shrink(Grouping *self);
 extern void grouping_release(Grouping *self, bool is_last);
 
 /* For grouping_merge.c */

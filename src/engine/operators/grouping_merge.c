@@ -169,6 +169,14 @@ grouping_next(Grouping *self)
 }
 
 void
+grouping_shrink(Grouping *self)
+{
+	if (group_table_memory(&self->table) > (Size) 64 * 1024)
+		group_table_destroy(&self->table);
+	grouping_clear_table(self, 0);
+}
+
+void
 grouping_release(Grouping *self, bool is_last)
 {
 	ListCell *cell;
@@ -177,9 +185,7 @@ grouping_release(Grouping *self, bool is_last)
 		free_overflow(self, lfirst(cell));
 	list_free(self->overflows);
 	self->overflows = NIL;
-	if (group_table_memory(&self->table) > (Size) 64 * 1024)
-		group_table_destroy(&self->table);
-	grouping_clear_table(self, 0);
+	grouping_shrink(self);
 	for (int i = 0; i < self->stream_count; i++)
 		if (is_last && (self->has_flushed || self->owner->team->size > 1))
 			partitions_clear(&self->streams[i].partitions);
