@@ -42,6 +42,9 @@ extern Cells value_cells(const Vector *vector, ValueType type, int count);
 /* Strings and datums point into the rows. */
 extern Vector read_values(const RowLayout *layout, int column, ValueType type, uint8 *const *rows,
 						  int count);
+/* Makes the range hold every word that is not NULL. */
+extern void words_widen_range(const int64 *words, const uint64 *present, int count, int64 *lowest,
+							  int64 *highest);
 /* A column of rows, to be written to others. */
 extern Cells read_cells(const RowLayout *layout, int column, uint8 *const *rows, int count);
 

@@ -37,6 +37,16 @@ compute_target(Batch *batch, int column, RowList rows)
 	return expression_evaluate(self->targets[column], picked, all_rows(rows.count));
 }
 
+static Origin
+trace_target(Batch *batch, int column, RowList rows)
+{
+	Operator *self = (Operator *) ((char *) batch - offsetof(Operator, output));
+
+	if (self->source_columns[column] < 0)
+		return (Origin){0};
+	return batch_trace(self->raw, self->source_columns[column], row_list_pick(self->rows, rows));
+}
+
 void
 operator_compile(Operator *self, List *conditions, List *targets)
 {
@@ -54,6 +64,7 @@ operator_compile(Operator *self, List *conditions, List *targets)
 			self->targets[i] = expression_compile(self->evaluator, target->expr);
 	}
 	batch_init(&self->output, self->columns.count, compute_target);
+	self->output.trace = trace_target;
 }
 
 void

@@ -204,3 +204,27 @@ read_values(const RowLayout *layout, int column, ValueType type, uint8 *const *r
 		strings[row] = string_in_row(layout, column, rows[row]);
 	return (Vector){.form = VECTOR_BYTES, .values = strings, .present = cells.present};
 }
+
+VECTORIZED void
+words_widen_range(const int64 *words, const uint64 *present, int count, int64 *lowest,
+				  int64 *highest)
+{
+	int64 least = *lowest;
+	int64 most = *highest;
+
+	if (present == NULL)
+		for (int row = 0; row < count; row++)
+		{
+			least = Min(least, words[row]);
+			most = Max(most, words[row]);
+		}
+	else
+		for (int row = 0; row < count; row++)
+			if (bitmap_test(present, row))
+			{
+				least = Min(least, words[row]);
+				most = Max(most, words[row]);
+			}
+	*lowest = least;
+	*highest = most;
+}

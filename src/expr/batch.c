@@ -105,6 +105,14 @@ compute_picked(Batch *batch, int column, RowList rows)
 	return batch_fetch(picked->base, column, row_list_pick(picked->rows, rows));
 }
 
+static Origin
+trace_picked(Batch *batch, int column, RowList rows)
+{
+	SubBatch *picked = (SubBatch *) batch;
+
+	return batch_trace(picked->base, column, row_list_pick(picked->rows, rows));
+}
+
 Batch
 batch_in_passing(int width, int count, BatchCompute *compute)
 {
@@ -124,6 +132,7 @@ batch_pick(Batch *base, RowList rows)
 		return base;
 	picked = palloc(sizeof(SubBatch));
 	*picked = (SubBatch){batch_in_passing(base->width, rows.count, compute_picked), base, rows};
+	picked->batch.trace = trace_picked;
 	return &picked->batch;
 }
 

@@ -9,11 +9,24 @@ typedef struct Batch Batch;
 /* Allocates in the current memory context. */
 typedef Vector BatchCompute(Batch *batch, int column, RowList rows);
 
+/* The rows of a join's table that a column's values are read from. */
+typedef struct Origin
+{
+	uint64 table_id; /* 0 if none is known; no dictionary has the same id */
+	uint32 row_count;
+	bool is_varied;		   /* the column has too many values for a dictionary */
+	const uint32 *numbers; /* of each listed row */
+} Origin;
+
+/* The list may be empty. Allocates in the current memory context. */
+typedef Origin BatchTrace(Batch *batch, int column, RowList rows);
+
 /* Columns count from 0. Whoever supplies compute() embeds this in a structure of their own. */
 struct Batch
 {
 	BatchCompute *compute;
-	int count; /* at most BATCH_ROWS */
+	BatchTrace *trace; /* may be NULL */
+	int count;		   /* at most BATCH_ROWS */
 	int width;
 	const Vector **columns; /* those that have been computed for every row */
 	MemoryContext memory;	/* holds them */
@@ -43,6 +56,12 @@ extern void batch_start_small(void);
 extern const Vector *batch_column(Batch *batch, int column);
 /* The result may be in the current memory context. */
 extern Vector batch_fetch(Batch *batch, int column, RowList rows);
+
+static inline Origin
+batch_trace(Batch *batch, int column, RowList rows)
+{
+	return batch->trace != NULL ? batch->trace(batch, column, rows) : (Origin){0};
+}
 
 /* Each of these lives in the current memory context, and is never reset. */
 extern Batch batch_in_passing(int width, int count, BatchCompute *compute);

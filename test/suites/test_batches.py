@@ -104,6 +104,8 @@ SHARED_QUERIES = [
     DIGEST + "other a WHERE EXISTS (SELECT FROM (TABLE slow UNION ALL TABLE big) b "
     "WHERE a.hash = b.hash AND a.k > b.k)",
     "SELECT FROM big a FULL JOIN other b USING (hash)",
+    "SELECT k, small, hash, grouping(k, small), count(*), sum(id * 1e40) FROM slow "
+    "GROUP BY GROUPING SETS (CUBE (k, small), (hash, k), (k), ())",
     "SELECT * FROM big a FULL JOIN other b ON a.k = b.k AND a.hash < b.hash",
     "SELECT hash, length(string_agg(hash, '')), percentile_disc(0.5) WITHIN GROUP (ORDER BY k) "
     "FROM slow GROUP BY 1 ORDER BY 3",
@@ -332,6 +334,24 @@ class Workers(ClusterTest):
             query = f"SELECT count(*) FROM {probe} JOIN other o ON p.id < o.id AND 1 / o.k = 7"
             self.assertEqual(self.db.value(query), 0)
             self.assertEqual(self.top(query)["Workers Launched"], 2)
+
+    def test_groups_by_many_strings_of_a_join(self):
+        """Several rows of the table have one string, so a row's number is not a group's."""
+        self.db.run("""
+            CREATE TEMP TABLE names AS SELECT i AS id, nullif(md5((i % 4000)::text), md5('7')) AS name,
+                nullif(i % 3, 0) AS class FROM generate_series(1, 6000) AS i;
+            ANALYZE names""")
+        for query in (
+            "SELECT name, count(*) FROM big JOIN names n ON n.id = k GROUP BY 1",
+            "SELECT class, name, small, sum(k) FROM big LEFT JOIN names n ON n.id = k * 2 "
+            "GROUP BY 1, 2, 3",
+            "SELECT a.name, b.class, b.name, count(*) FROM big JOIN names a ON a.id = k "
+            "JOIN names b ON b.id = k + small / 8 GROUP BY ROLLUP (1, 2, 3)",
+        ):
+            for memory in ("32MB", "1MB"):
+                with self.db.using({"work_mem": memory, "enable_sort": "off"}):
+                    self.assert_stock_answer(query)
+                    self.assertGreater(self.top(query)["Batch Joins Run"], 0)
 
     def test_filters_are_merged(self):
         query = "SELECT count(*) FROM big a JOIN slow b ON a.id = b.k WHERE b.small = 1"

@@ -84,6 +84,16 @@ compute_extended(Batch *batch, int column, RowList rows)
 	return batch_fetch(self->input, key >= 0 ? list_nth_int(self->spec.keys, key) : column, rows);
 }
 
+static Origin
+trace_extended(Batch *batch, int column, RowList rows)
+{
+	Aggregator *self = (Aggregator *) ((char *) batch - offsetof(Aggregator, extended));
+
+	return self->input != NULL && column < self->input_width ?
+			   batch_trace(self->input, column, rows) :
+			   (Origin){0};
+}
+
 static void
 add_rows(Aggregator *self)
 {
@@ -528,6 +538,7 @@ aggregate_begin(CustomScanState *node, EState *estate, int eflags)
 	if (self->cascade == NULL)
 		begin_groupings(self, outerPlan(plan)->targetlist);
 	batch_init(&self->extended, self->columns.count, compute_extended);
+	self->extended.trace = trace_extended;
 	batch_init(&self->results, list_length(self->outputs), compute_result);
 	operator_compile(&self->base, plan->qual, plan->targetlist);
 }

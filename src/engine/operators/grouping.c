@@ -145,13 +145,13 @@ grouping_found_rows(const Grouping *self, uint8 **groups, int count)
 }
 
 static Cells *
-cells_of_keys(Grouping *self, const RowFormat *format, const Vector *keys, RowList rows)
+cells_of_keys(Grouping *self, const RowFormat *format, Batch *batch, RowList rows)
 {
 	Cells *cells = row_format_cells(format);
 
 	for (int key = 0; key < self->key_count; key++)
 	{
-		Vector values = vector_gather(&keys[key], rows);
+		Vector values = batch_fetch(batch, self->key_columns[key], rows);
 
 		cells[key] = key_cells(&values, &self->keys[key], rows.count);
 	}
@@ -159,10 +159,10 @@ cells_of_keys(Grouping *self, const RowFormat *format, const Vector *keys, RowLi
 }
 
 static void
-write_raw_rows(Grouping *self, int part, Batch *batch, const Vector *keys, RowList rows)
+write_raw_rows(Grouping *self, int part, Batch *batch, RowList rows)
 {
 	GroupStream *stream = &self->streams[1 + part];
-	Cells *cells = cells_of_keys(self, &stream->format, keys, rows);
+	Cells *cells = cells_of_keys(self, &stream->format, batch, rows);
 	uint8 **raw;
 
 	row_format_add_payload(&stream->format, batch, rows, cells);
@@ -174,11 +174,11 @@ write_raw_rows(Grouping *self, int part, Batch *batch, const Vector *keys, RowLi
 
 /* Leaves their groups in the lookup. The carried columns are computed for new groups alone. */
 static void
-look_up(Grouping *self, Batch *batch, const Vector *keys, RowList rows)
+look_up(Grouping *self, Batch *batch, RowList rows)
 {
 	const RowFormat *format = &self->streams[0].format;
 	GroupLookup *lookup = self->lookup;
-	Cells *cells = cells_of_keys(self, format, keys, rows);
+	Cells *cells = cells_of_keys(self, format, batch, rows);
 
 	grouping_find(self, &format->key_layout, make_rows(&format->key_layout, cells, rows.count),
 				  rows.count);
@@ -195,18 +195,19 @@ look_up(Grouping *self, Batch *batch, const Vector *keys, RowList rows)
 }
 
 static uint8 **
-find_groups(Grouping *self, Batch *batch, const Vector *keys)
+find_groups(Grouping *self, Batch *batch)
 {
 	int count = batch->count;
 	uint32 places[BATCH_ROWS];
 	uint32 unknown[BATCH_ROWS];
-	uint8 **cached = group_cache_locate(self->cache, keys, count, places);
+	uint8 **cached = group_cache_locate(self->cache, batch, self->key_columns, places);
 	uint8 **groups;
 	int unknown_count = 0;
+	uint8 *const is_sought = (uint8 *) unknown;
 
 	if (cached == NULL)
 	{
-		look_up(self, batch, keys, all_rows(count));
+		look_up(self, batch, all_rows(count));
 		return self->lookup->groups;
 	}
 	groups = palloc_values(uint8 *, count);
@@ -214,12 +215,18 @@ find_groups(Grouping *self, Batch *batch, const Vector *keys)
 	{
 		groups[row] = cached[places[row]];
 		if (unlikely(groups[row] == NULL))
+		{
 			unknown[unknown_count++] = row;
+			cached[places[row]] = is_sought;
+		}
 	}
-	if (unknown_count > 0)
-		look_up(self, batch, keys, (RowList){unknown, unknown_count});
+	if (unknown_count == 0)
+		return groups;
+	look_up(self, batch, (RowList){unknown, unknown_count});
 	for (int i = 0; i < unknown_count; i++)
-		cached[places[unknown[i]]] = groups[unknown[i]] = self->lookup->groups[i];
+		cached[places[unknown[i]]] = self->lookup->groups[i];
+	for (int row = (int) unknown[0]; row < count; row++)
+		groups[row] = cached[places[row]];
 	return groups;
 }
 
@@ -300,7 +307,7 @@ check_table(Grouping *self)
 }
 
 static void
-add_to_table(Grouping *self, int part, Batch *batch, const Vector *keys)
+add_to_table(Grouping *self, int part, Batch *batch)
 {
 	int count = batch->count;
 	uint8 **groups;
@@ -309,14 +316,14 @@ add_to_table(Grouping *self, int part, Batch *batch, const Vector *keys)
 
 	if (self->key_count == 0)
 	{
-		look_up(self, batch, keys, all_rows(1));
+		look_up(self, batch, all_rows(1));
 		if (part >= 0 && self->aggregates != NULL)
 			aggregates_add(
 				self->aggregates, part, batch,
 				(GroupList){self->lookup->groups, self->table.layout->extra_offset, true});
 		return;
 	}
-	groups = find_groups(self, batch, keys);
+	groups = find_groups(self, batch);
 	if (self->is_full)
 	{
 		missing = palloc_values(uint32, count);
@@ -324,7 +331,7 @@ add_to_table(Grouping *self, int part, Batch *batch, const Vector *keys)
 			if (groups[row] == NULL)
 				missing[missing_count++] = row;
 		if (missing_count > 0)
-			write_raw_rows(self, part, batch, keys, (RowList){missing, missing_count});
+			write_raw_rows(self, part, batch, (RowList){missing, missing_count});
 	}
 	if (part >= 0 && self->aggregates != NULL)
 		aggregates_add(self->aggregates, part,
@@ -332,26 +339,15 @@ add_to_table(Grouping *self, int part, Batch *batch, const Vector *keys)
 					   grouping_states(self, groups));
 }
 
-static Vector *
-keys_of(const Grouping *self, Batch *batch)
-{
-	Vector *keys = palloc_values(Vector, self->key_count);
-
-	for (int key = 0; key < self->key_count; key++)
-		keys[key] = *batch_column(batch, self->key_columns[key]);
-	return keys;
-}
-
 static void
 add_batch(Grouping *self, int part, Batch *batch, bool bypasses)
 {
 	MemoryContext caller = MemoryContextSwitchTo(self->scratch.memory);
-	Vector *keys = keys_of(self, batch);
 
 	if (bypasses)
-		write_raw_rows(self, part, batch, keys, all_rows(batch->count));
+		write_raw_rows(self, part, batch, all_rows(batch->count));
 	else
-		add_to_table(self, part, batch, keys);
+		add_to_table(self, part, batch);
 	MemoryContextSwitchTo(caller);
 	batch_reset(&self->scratch, 0);
 }
@@ -377,7 +373,7 @@ void
 grouping_combine(Grouping *self, Batch *batch, GroupList flat)
 {
 	MemoryContext caller = MemoryContextSwitchTo(self->scratch.memory);
-	uint8 **groups = find_groups(self, batch, keys_of(self, batch));
+	uint8 **groups = find_groups(self, batch);
 
 	Assert(self->can_combine);
 	if (self->aggregates != NULL)

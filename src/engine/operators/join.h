@@ -68,6 +68,8 @@ typedef struct JoinPairs
 	const RowFormat *probe_format;
 	const RowFormat *build_format;
 	JoinDictionary **dictionaries; /* by the build side's column; NULL, or some of them are */
+	uint64 table_id;			   /* these two only with dictionaries */
+	uint32 row_count;
 } JoinPairs;
 
 /* The matching of one batch of probe rows. */

@@ -131,6 +131,8 @@ create_dictionaries(HashJoiner *self, uint64 row_count)
 {
 	const RowFormat *format = &self->build.format;
 
+	self->pairs.table_id = vector_new_dictionary_id();
+	self->pairs.row_count = (uint32) row_count;
 	self->pairs.dictionaries = MemoryContextAllocZero(
 		self->table_memory, format->columns.count * sizeof(JoinDictionary *));
 	for (int column = -1; (column = bms_next_member(self->string_columns, column)) >= 0;)

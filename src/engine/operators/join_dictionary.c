@@ -90,6 +90,12 @@ join_dictionary_pays(JoinDictionary *self, int count)
 }
 
 bool
+join_dictionary_has_given_up(const JoinDictionary *self)
+{
+	return self->has_given_up;
+}
+
+bool
 join_dictionary_read(JoinDictionary *self, const uint32 *numbers, RowList picks,
 					 RowFinder *find_rows, void *context, Vector *result)
 {

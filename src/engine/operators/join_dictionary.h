@@ -26,6 +26,7 @@ extern bool join_dictionary_read(JoinDictionary *self, const uint32 *numbers, Ro
 								 RowFinder *find_rows, void *context, Vector *result);
 /* Counts rows that are about to be read. False while codes do not pay. */
 extern bool join_dictionary_pays(JoinDictionary *self, int count);
+extern bool join_dictionary_has_given_up(const JoinDictionary *self);
 
 static inline uint32 *
 join_row_number(const RowLayout *layout, uint8 *row)

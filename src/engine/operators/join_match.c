@@ -16,15 +16,22 @@ find_build_rows(void *context, RowList picks)
 	return rows;
 }
 
-/* A dictionary knows a row by its slot, if that is its own, and otherwise by the number in it. */
+/* A row is known by its slot, if that is its own, and otherwise by the number in it. */
+static inline uint32
+number_of(const JoinPairs *pairs, uint32 pair)
+{
+	return pairs->slots != NULL ?
+			   pairs->slots[pair] :
+			   *join_row_number(&pairs->build_format->layout, pairs->build_rows[pair]);
+}
+
 static bool
 read_codes(JoinPairs *pairs, JoinDictionary *dictionary, RowList rows, Vector *result)
 {
 	uint32 numbers[BATCH_ROWS];
 
 	for (int i = 0; pairs->slots == NULL && i < rows.count; i++)
-		numbers[row_at(rows, i)] =
-			*join_row_number(&pairs->build_format->layout, pairs->build_rows[row_at(rows, i)]);
+		numbers[row_at(rows, i)] = number_of(pairs, row_at(rows, i));
 	return join_dictionary_read(dictionary, pairs->slots != NULL ? pairs->slots : numbers, rows,
 								find_build_rows, pairs, result);
 }
@@ -53,11 +60,34 @@ compute_column(Batch *batch, int column, RowList rows)
 						   all_rows(rows.count));
 }
 
+static Origin
+trace_column(Batch *batch, int column, RowList rows)
+{
+	JoinPairs *pairs = (JoinPairs *) batch;
+	int probe_width = pairs->probe_format->columns.count;
+	const JoinDictionary *dictionary;
+	uint32 *numbers;
+
+	if (column < probe_width && pairs->probe != NULL)
+		return batch_trace(pairs->probe, column, row_list_pick(pairs->probe_rows, rows));
+	if (column < probe_width || pairs->dictionaries == NULL ||
+		(pairs->build_rows == NULL && pairs->slots == NULL))
+		return (Origin){0};
+
+	dictionary = pairs->dictionaries[column - probe_width];
+	numbers = palloc_values(uint32, rows.count);
+	for (int i = 0; i < rows.count; i++)
+		numbers[i] = number_of(pairs, row_at(rows, i));
+	return (Origin){pairs->table_id, pairs->row_count,
+					dictionary != NULL && join_dictionary_has_given_up(dictionary), numbers};
+}
+
 void
 matcher_init(HashJoiner *self)
 {
 	batch_init(&self->pairs.batch,
 			   self->probe.format.columns.count + self->build.format.columns.count, compute_column);
+	self->pairs.batch.trace = trace_column;
 	self->pairs.table = &self->table;
 	self->pairs.probe_format = &self->probe.format;
 	self->pairs.build_format = &self->build.format;

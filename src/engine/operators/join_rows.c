@@ -43,30 +43,6 @@ join_key_cells(JoinSide *side, Batch *batch)
 	return cells;
 }
 
-/* A NULL's word may widen the range for nothing, so those are passed over. */
-VECTORIZED static void
-widen_range(JoinKeys *keys, const Cells *cells, int count)
-{
-	int64 lowest = keys->lowest;
-	int64 highest = keys->highest;
-
-	if (cells->present == NULL)
-		for (int row = 0; row < count; row++)
-		{
-			lowest = Min(lowest, cells->words[row]);
-			highest = Max(highest, cells->words[row]);
-		}
-	else
-		for (int row = 0; row < count; row++)
-			if (bitmap_test(cells->present, row))
-			{
-				lowest = Min(lowest, cells->words[row]);
-				highest = Max(highest, cells->words[row]);
-			}
-	keys->lowest = lowest;
-	keys->highest = highest;
-}
-
 uint8 **
 join_side_rows(JoinSide *side, Batch *batch, int *count, JoinKeys *keys)
 {
@@ -75,7 +51,8 @@ join_side_rows(JoinSide *side, Batch *batch, int *count, JoinKeys *keys)
 	RowList rows = all_rows(batch->count);
 
 	if (keys != NULL && keys->are_integers)
-		widen_range(keys, &cells[0], batch->count);
+		words_widen_range(cells[0].words, cells[0].present, batch->count, &keys->lowest,
+						  &keys->highest);
 	if (present != NULL && !side->keeps_unmatched)
 	{
 		uint32 *kept = palloc_values(uint32, batch->count);
