@@ -6,9 +6,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "expr/guards.h"
 #include "pg/compat.h"
 #include "types/cast.h"
-#include "types/decimal.h"
 #include "types/traits.h"
 
 /*
@@ -119,8 +119,7 @@ has_safe_arguments(Oid function, List *arguments, Oid collation)
 			return constant_integer((const Node *) last, &number) && number > 0;
 		case F_NUMERIC_DIV:
 		case F_NUMERIC_MOD:
-			return IsA(last, Const) && !last->constisnull &&
-				   decimal_digits(last->constvalue).count > 0;
+			return divisor_is_never_zero(llast(arguments));
 		case F_SUBSTR_TEXT_INT4_INT4:
 		case F_SUBSTRING_TEXT_INT4_INT4:
 			return constant_integer((const Node *) last, &number) && number >= 0;
@@ -209,8 +208,8 @@ expression_node_may_fail(Node *node)
 static bool
 search(Node *node, void *unused)
 {
-	return node != NULL &&
-		   (expression_node_may_fail(node) || expression_tree_walker(node, search, NULL));
+	return node != NULL && (expression_node_may_fail(node) ||
+							expression_tree_walker(without_guarded_divisions(node), search, NULL));
 }
 
 bool

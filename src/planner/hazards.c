@@ -5,6 +5,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "expr/guards.h"
 #include "expr/safety.h"
 #include "pg/plan_editor.h"
 
@@ -28,7 +29,7 @@ search_expression(Node *node, Search *search)
 		search->uses_subplans = true;
 	if (search->hazard == HAZARD_FAILURE && expression_node_may_fail(node))
 		return true;
-	return expression_tree_walker(node, search_expression, search);
+	return expression_tree_walker(without_guarded_divisions(node), search_expression, search);
 }
 
 /* Those beside the target list and the qualification. */
@@ -241,7 +242,7 @@ may_fail_here(Node *node, PlannedStmt *statement)
 								HAZARD_FAILURE) :
 			expression_node_may_fail(node))
 		return true;
-	return expression_tree_walker(node, may_fail_here, statement);
+	return expression_tree_walker(without_guarded_divisions(node), may_fail_here, statement);
 }
 
 /* An aggregate's conditions see the same groups in any plan. */

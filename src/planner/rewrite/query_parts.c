@@ -8,6 +8,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
+#include "expr/guards.h"
 #include "expr/safety.h"
 
 AttrNumber
@@ -176,7 +177,7 @@ search_condition(Node *node, bool *reads_results)
 		return false;
 	return (IsA(node, SubLink) ? ((SubLink *) node)->subLinkType == EXPR_SUBLINK :
 								 expression_node_may_fail(node)) ||
-		   expression_tree_walker(node, search_condition, reads_results);
+		   expression_tree_walker(without_guarded_divisions(node), search_condition, reads_results);
 }
 
 bool
@@ -208,7 +209,7 @@ part_may_fail(Node *node, List *queries)
 	if (!IsA(node, FromExpr) && !IsA(node, JoinExpr) && !IsA(node, SetOperationStmt) &&
 		!IsA(node, CommonTableExpr) && expression_node_may_fail(node))
 		return true;
-	return expression_tree_walker(node, part_may_fail, queries);
+	return expression_tree_walker(without_guarded_divisions(node), part_may_fail, queries);
 }
 
 bool
