@@ -176,7 +176,7 @@ implied_condition(Expr *condition, AttrNumber number)
 			Expr *part = implied_condition(lfirst(cell), number);
 
 			if (part != NULL)
-				parts = lappend(parts, part);
+				parts = list_append_unique(parts, part);
 			else if (is_orclause(condition))
 				return NULL;
 		}
