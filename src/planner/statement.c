@@ -124,11 +124,26 @@ plan_for_files(const PlanRequest *request, Query *query, QuerySurvey survey)
 	bool is_rewritten = survey.has_subqueries && !survey.may_recheck_rows && rewrite(copy);
 	PlanCandidate candidate;
 
-	make_plan(&candidate, request, copy, (Steering){true, true});
+	make_plan(&candidate, request, copy, (Steering){true, true, true});
 	if (!choose_engines(&candidate, request, query) && candidate.steering.tables != NIL &&
 		!is_rewritten)
 		make_plan(&candidate, request, query, (Steering){0});
 	return finish(&candidate);
+}
+
+/* Costs compare only if they come from the same estimates. "query" has not been planned. */
+static bool
+is_cheaper(const PlanCandidate *ours, const PlanCandidate *stock, const PlanRequest *request,
+		   const Query *query)
+{
+	Cost cost = engine_plan_cost(&ours->engine);
+	PlanCandidate fair;
+
+	if (cost < cost_of(stock) || !ours->steering.has_raised_estimates)
+		return cost < cost_of(stock);
+	make_plan(&fair, request, (Query *) copyObjectImpl(query),
+			  (Steering){.raises_estimates = true});
+	return cost < cost_of(&fair);
 }
 
 /*
@@ -158,11 +173,11 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 
 		if (steers && survey.has_subqueries)
 			rewrite(copy);
-		make_plan(&second, request, copy, (Steering){true, steers});
+		make_plan(&second, request, copy, (Steering){true, steers, steers});
 		if ((catalog_changes == SharedInvalidMessageCounter ||
 			 reads_same_tables(&stock, &second)) &&
 			choose_engines(&second, request, spare) &&
-			(sieve_force || engine_plan_cost(&second.engine) < cost_of(&stock)))
+			(sieve_force || is_cheaper(&second, &stock, request, spare)))
 			return finish(&second);
 	}
 	if (!stock.editor.statement->parallelModeNeeded)

@@ -20,6 +20,16 @@ REWRITTEN = [
     "ORDER BY 1",
     f"SELECT count(*) FROM i j FULL JOIN o USING (k) WHERE (SELECT count(*) {MATCHING}) = 0",
     *(
+        f"SELECT count(*) FROM o WHERE (SELECT sum({share}) {MATCHING}) > 5"
+        for share in (
+            "100.0 / nullif(y, 0)",
+            "CASE WHEN k > 0 AND y > 0 THEN 100 / y END",
+            "CASE WHEN y <> 0 THEN 100.0 / y END",
+            "CASE WHEN y = 0 OR k = 2 THEN 1 WHEN 1.0 / y > 0.3 THEN 2 ELSE 100.0 / y END",
+            "CASE y WHEN 0 THEN 1 ELSE 100.0 / y END",
+        )
+    ),
+    *(
         f"SELECT {form.format(f'(SELECT k FROM i WHERE {rows})')}"
         for rows in ("y > 0", "y < 4", "y > 99")
         for form in (
@@ -31,6 +41,19 @@ REWRITTEN = [
     ),
 ]
 SPARED = [
+    *(
+        f"SELECT count(*) FROM o WHERE (SELECT sum({share}) {MATCHING}) > 5"
+        for share in (
+            "100.0 / nullif(y, 1)",
+            "CASE WHEN k > 0 OR y > 0 THEN 100 / y END",
+            "CASE WHEN k > 0 THEN 100.0 / y END",
+            "CASE WHEN y >= 0 THEN 100.0 / y END",
+            "CASE WHEN y > 0 THEN 1 ELSE 100.0 / y END",
+            "CASE WHEN y = 0 THEN 100.0 / y END",
+            "CASE WHEN y = 0 AND k = 2 THEN 1 ELSE 100.0 / y END",
+            "CASE k WHEN 0 THEN 1 ELSE 100.0 / y END",
+        )
+    ),
     f"SELECT count(*) FROM o WHERE (SELECT 100 / sum(y) {MATCHING}) > 5",
     f"SELECT count(*) FROM o WHERE 100 / (SELECT sum(y) {MATCHING}) > 5",
     f"SELECT count(*) FROM o WHERE (SELECT sum(100 / y) {MATCHING}) > 5",
@@ -70,3 +93,16 @@ class Rewrites(ClusterTest):
             parquet.write_table(pa.table(columns), self.dir / f"{name}.parquet")
             self.db.attach(name, self.dir / f"{name}.parquet")
         self.check()
+
+
+class Estimates(ClusterTest):
+    def test_a_calendar_with_unused_days(self):
+        self.db.run("""
+            CREATE TABLE calendar AS SELECT i AS day, i / 100 AS term FROM generate_series(0, 29999) i;
+            CREATE TABLE facts AS SELECT i % 400 AS day FROM generate_series(1, 200000) AS i;
+            ANALYZE""")
+        self.db.set(SERIAL)
+        query = "SELECT count(*) FROM facts JOIN calendar USING (day) WHERE term = 1"
+        (join,) = (node for node in self.db.nodes(query) if "Hash Cond" in node)
+        self.assertEqual(join["Actual Rows"], 50_000)
+        self.assertAlmostEqual(join["Plan Rows"], 50_000, delta=10_000)

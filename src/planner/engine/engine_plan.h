@@ -20,9 +20,12 @@ typedef struct Steering
 {
 	bool drops_parallel_paths;
 	bool favours_engine;
-	bool has_handicapped; /* some table has an index */
-	List *tables;		  /* the Oid of each that PostgreSQL would scan in parallel */
-	List *workers;		  /* and with how many */
+	bool raises_estimates;
+	bool has_indexes;
+	bool has_raised_estimates;
+	List *judged_clauses;
+	List *tables;  /* the Oid of each that PostgreSQL would scan in parallel */
+	List *workers; /* and with how many */
 } Steering;
 
 /* How an engine's Sort serves the nodes above it. */

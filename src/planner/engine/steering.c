@@ -104,7 +104,6 @@ handicap_indexes(PlannerInfo *root, RelOptInfo *relation)
 	List *paths = relation->pathlist;
 	ListCell *cell;
 
-	current->has_handicapped = true;
 	relation->pathlist = NIL;
 	add_path(relation, create_seqscan_path(root, relation, relation->lateral_relids, 0));
 	foreach (cell, paths)
@@ -129,6 +128,7 @@ steer_scans(PlannerInfo *root, RelOptInfo *relation, Index index, RangeTblEntry 
 		return;
 	if (entry->rtekind == RTE_RELATION && relation->partial_pathlist != NIL)
 		note_workers(relation, entry->relid);
+	current->has_indexes |= relation->indexlist != NIL;
 	if (current->drops_parallel_paths)
 		relation->partial_pathlist = NIL;
 	if (current->favours_engine && relation->indexlist != NIL && !entry->inh &&
@@ -137,38 +137,14 @@ steer_scans(PlannerInfo *root, RelOptInfo *relation, Index index, RangeTblEntry 
 		handicap_indexes(root, relation);
 }
 
-/*
- * PostgreSQL takes the columns of a composite key for independent, so such a join is estimated at a
- * few rows, and index lookups above it look free. It rather keeps the rows of its smaller side.
- */
 static void
 steer_joins(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
 			JoinType type, JoinPathExtraData *extra)
 {
-	double rows = Min(outer->rows, inner->rows);
-	int equalities = 0;
-	ListCell *cell;
-
 	if (next_join_pathlist_hook != NULL)
 		next_join_pathlist_hook(root, join, outer, inner, type, extra);
-	if (current == NULL || !current->has_handicapped || type != JOIN_INNER || join->rows >= rows)
-		return;
-	foreach (cell, extra->restrictlist)
-	{
-		RestrictInfo *clause = lfirst(cell);
-
-		if (!clause->can_join || !OidIsValid(clause->hashjoinoperator))
-			continue;
-		equalities++;
-		rows = Min(rows, outer->rows * inner->rows *
-							 clause_selectivity(root, (Node *) clause, 0, type, extra->sjinfo));
-	}
-	if (equalities < 2 || rows <= join->rows)
-		return;
-	join->rows = clamp_row_est(rows);
-	foreach (cell, join->pathlist)
-		if (((Path *) lfirst(cell))->param_info == NULL)
-			((Path *) lfirst(cell))->rows = join->rows;
+	if (current != NULL && current->raises_estimates && type == JOIN_INNER)
+		raise_join_estimate(current, root, join, outer, inner, extra);
 }
 
 static Path *

@@ -24,4 +24,8 @@ extern PlannedStmt *plan_with_steering(const PlanRequest *request, Query *query,
 
 extern void steering_init(void);
 
+/* estimates.c. For an inner join, once the paths from these two inputs have been added. */
+extern void raise_join_estimate(Steering *steering, PlannerInfo *root, RelOptInfo *join,
+								RelOptInfo *outer, RelOptInfo *inner, JoinPathExtraData *extra);
+
 #endif
