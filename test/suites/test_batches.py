@@ -338,8 +338,8 @@ class Workers(ClusterTest):
     def test_groups_by_many_strings_of_a_join(self):
         """Several rows of the table have one string, so a row's number is not a group's."""
         self.db.run("""
-            CREATE TEMP TABLE names AS SELECT i AS id, nullif(md5((i % 4000)::text), md5('7')) AS name,
-                nullif(i % 3, 0) AS class FROM generate_series(1, 6000) AS i;
+            CREATE TEMP TABLE names AS SELECT i AS id, nullif(i % 3, 0) AS class,
+                nullif(md5((i % 4000)::text), md5('7')) AS name FROM generate_series(1, 6000) AS i;
             ANALYZE names""")
         for query in (
             "SELECT name, count(*) FROM big JOIN names n ON n.id = k GROUP BY 1",

@@ -98,7 +98,8 @@ class Rewrites(ClusterTest):
 class Estimates(ClusterTest):
     def test_a_calendar_with_unused_days(self):
         self.db.run("""
-            CREATE TABLE calendar AS SELECT i AS day, i / 100 AS term FROM generate_series(0, 29999) i;
+            CREATE TABLE calendar AS SELECT i AS day, i / 100 AS term
+            FROM generate_series(0, 29999) i;
             CREATE TABLE facts AS SELECT i % 400 AS day FROM generate_series(1, 200000) AS i;
             ANALYZE""")
         self.db.set(SERIAL)
