@@ -113,6 +113,12 @@ class Memory(ClusterTest):
             self.check(f"SELECT sum({count}(l)) FROM {name}", len(elements), ALLOWED // 2)
             self.check(f"ANALYZE {name}")
 
+    def test_one_long_list(self) -> None:
+        length = 5_000_000
+        ones = pa.repeat(pa.scalar(1, pa.int32()), length)
+        self.write("one_list", {"l": pa.ListArray.from_arrays([0, length], ones)})
+        self.check("SELECT sum(cardinality(l) * l[4999999]) FROM one_list", length)
+
     def test_long_dictionary_values(self) -> None:
         rows = 3000
         codes = pa.array([i % 3 for i in range(rows)], pa.int32())

@@ -192,6 +192,10 @@ list_entries(NestedWalk *walk, uint32_t first, uint32_t end)
 {
 	uint32_t *entries = walk->builder->entries.data;
 
+	/* Growing step by step to the size of a long list would take twice the room. */
+	if (end - first > PARQUET_BATCH_ROWS &&
+		!grow_nested(walk, walk->decoded + walk->listed + (end - first)))
+		return false;
 	for (uint32_t entry = first; entry < end; entry++)
 	{
 		if (walk->listed == PARQUET_BATCH_ROWS && !decode_listed(walk))

@@ -33,6 +33,7 @@ struct NestedReader
 	Promotion *promotions; /* for each leaf */
 	uint32 *cursors;
 	Oid element_type; /* InvalidOid to build jsonb */
+	int16 word_size;  /* of an element that is passed by value; otherwise 0 */
 	Cast *cast;
 	RecordReader *records; /* if set, it does all the work */
 };
@@ -93,6 +94,41 @@ add_element(void *context, const ParquetField *field, const ParquetField *parent
 		accumArrayResult(builder->array,
 						 is_null ? (Datum) 0 : leaf_datum(builder->reader, 0, value), is_null,
 						 builder->reader->element_type, CurrentMemoryContext);
+}
+
+/* Writes the elements straight into the array. NULL unless the row has some, and none is NULL. */
+static ArrayType *
+array_of_words(const NestedReader *reader, const Vector *vector, size_t row)
+{
+	const ParquetColumn *column = &reader->leaves[0].column;
+	uint32 first = vector->row_starts[row];
+	uint32 end = vector->row_starts[row + 1];
+	int count = (int) (end - first);
+
+	for (uint32 entry = first; entry < end; entry++)
+		if (vector->definitions[entry] != column->max_definition)
+			return NULL;
+
+	/* This raises the error for an array with too many elements. */
+	Size size = ARR_OVERHEAD_NONULLS(1) + (Size) ArrayGetNItems(1, &count) * reader->word_size;
+	ArrayType *array = palloc(size);
+
+	memset(array, 0, ARR_OVERHEAD_NONULLS(1));
+	SET_VARSIZE(array, size);
+	array->ndim = 1;
+	array->elemtype = reader->element_type;
+	*ARR_DIMS(array) = count;
+	*ARR_LBOUND(array) = 1;
+
+	char *next = ARR_DATA_PTR(array);
+
+	for (uint32 entry = first; entry < end; entry++, next += reader->word_size)
+	{
+		CHECK_FOR_INTERRUPTS();
+		store_att_byval(next, leaf_datum(reader, 0, parquet_value(vector, column, entry)),
+						reader->word_size);
+	}
+	return array;
 }
 
 static JsonbValue
@@ -353,6 +389,8 @@ nested_reader_create(const LakeFile *file, const ParquetField *field, SqlType de
 			reader->element_type = wanted_element;
 			built.oid = declared_base;
 		}
+		if (get_typbyval(reader->element_type) && reader->leaves[0].column.logical != LOGICAL_NULL)
+			reader->word_size = get_typlen(reader->element_type);
 	}
 	reader->cast = require_cast(built, declared);
 	return reader;
@@ -371,6 +409,15 @@ nested_reader_datum(NestedReader *reader, const LakeFile *file, const ParquetFie
 	if (reader->records != NULL)
 		return record_reader_datum(reader->records, file, field, vectors, reader->cursors, row,
 								   is_null);
+
+	ArrayType *words = reader->word_size > 0 ? array_of_words(reader, vectors[0], row) : NULL;
+
+	if (words != NULL)
+	{
+		*is_null = false;
+		value = PointerGetDatum(words);
+		return reader->cast != NULL ? cast_apply(reader->cast, value, is_null) : value;
+	}
 	memset(&builder, 0, offsetof(Builder, levels));
 	builder.reader = reader;
 	builder.file = file;
