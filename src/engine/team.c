@@ -43,8 +43,14 @@ phase_leave(Team *team, Phase *phase, bool needs_leader)
 void
 phase_finish(Team *team, Phase *phase)
 {
-	SpinLockAcquire(&team->shared->lock);
 	Assert(phase->is_sealed && phase->inside == 0 && !phase->is_done);
+	phase_announce(team, phase);
+}
+
+void
+phase_announce(Team *team, Phase *phase)
+{
+	SpinLockAcquire(&team->shared->lock);
 	phase->is_done = true;
 	SpinLockRelease(&team->shared->lock);
 	if (team->size > 1)

@@ -65,6 +65,8 @@ extern bool phase_seal(Team *team, Phase *phase, bool needs_leader);
 /* Seals too. True for the last to leave, who must then call phase_finish(). */
 extern bool phase_leave(Team *team, Phase *phase, bool needs_leader);
 extern void phase_finish(Team *team, Phase *phase);
+/* For a phase that nobody enters, and that only stands for news. Several may announce it. */
+extern void phase_announce(Team *team, Phase *phase);
 /* False if the team was cancelled; the caller then returns no more rows. */
 extern bool phase_wait(Team *team, Phase *phase);
 

@@ -335,6 +335,27 @@ class Workers(ClusterTest):
             self.assertEqual(self.db.value(query), 0)
             self.assertEqual(self.top(query)["Workers Launched"], 2)
 
+    def test_a_late_probe_row_wakes_the_leader(self):
+        """One worker finds it and needs the leader to build, while the other waits for the first."""
+        self.db.run("""
+            CREATE FUNCTION is_late(id int8, wanted int) RETURNS bool LANGUAGE plpgsql STABLE
+            PARALLEL SAFE AS $$ BEGIN
+                IF id = wanted THEN PERFORM pg_sleep(0.1); END IF; RETURN id = wanted;
+            END $$""")
+        self.db.set({"statement_timeout": "10s", "work_mem": "32MB", "enable_nestloop": "on"})
+        for probe in (
+            "SELECT max(id) AS id FROM slow GROUP BY ROLLUP (k) HAVING is_late(max(id), {})",
+            "SELECT a.id FROM slow a FULL JOIN other b USING (id) "
+            "WHERE is_late(coalesce(a.id, b.k), {})",
+        ):
+            for wanted in (15001, 17002, 19003):
+                query = (
+                    f"SELECT count(*) FROM ({probe.format(wanted)}) AS p LEFT JOIN "
+                    "(SELECT i FROM generate_series(1, 9) AS i WHERE 9 / i > 1) AS b ON p.id > i"
+                )
+                self.assertEqual(self.db.value(query), 4)
+            self.assertEqual(self.top(query)["Workers Launched"], 2)
+
     def test_groups_by_many_strings_of_a_join(self):
         """Several rows of the table have one string, so a row's number is not a group's."""
         self.db.run("""

@@ -23,6 +23,10 @@ pull_probe(HashJoiner *self)
 	return batch != NULL ? batch : operator_next(self->probe.input);
 }
 
+/*
+ * The first row settles it. The end of the peek cannot be waited for then: a process that is still
+ * peeking may be waiting for the one with that row, and that one for the leader.
+ */
 static bool
 has_probe_rows(HashJoiner *self)
 {
@@ -34,11 +38,12 @@ has_probe_rows(HashJoiner *self)
 		self->peeked = pull_probe(self);
 		if (self->peeked != NULL)
 			__atomic_store_n(&shared->has_probe_rows, true, __ATOMIC_RELAXED);
-		if (phase_leave(team, &shared->peek, self->probe.input->needs_leader))
-			phase_finish(team, &shared->peek);
+		if (phase_leave(team, &shared->peek, self->probe.input->needs_leader) ||
+			self->peeked != NULL)
+			phase_announce(team, &shared->verdict);
 	}
-	return __atomic_load_n(&shared->has_probe_rows, __ATOMIC_RELAXED) ||
-		   (phase_wait(team, &shared->peek) && shared->has_probe_rows);
+	return phase_wait(team, &shared->verdict) &&
+		   __atomic_load_n(&shared->has_probe_rows, __ATOMIC_RELAXED);
 }
 
 /*

@@ -25,6 +25,7 @@
 typedef struct SharedJoin
 {
 	Phase peek;
+	Phase verdict; /* announced once has_probe_rows is final */
 	Phase probe;
 	bool has_probe_rows;
 	int skips_probe; /* of an empty table: 1 or -1 once a process has decided */
