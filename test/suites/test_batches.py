@@ -336,7 +336,7 @@ class Workers(ClusterTest):
             self.assertEqual(self.top(query)["Workers Launched"], 2)
 
     def test_a_late_probe_row_wakes_the_leader(self):
-        """One worker finds it and needs the leader to build, while the other waits for the first."""
+        """One worker finds it and needs the leader to build. The other waits for the first."""
         self.db.run("""
             CREATE FUNCTION is_late(id int8, wanted int) RETURNS bool LANGUAGE plpgsql STABLE
             PARALLEL SAFE AS $$ BEGIN

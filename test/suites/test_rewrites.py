@@ -94,6 +94,38 @@ class Rewrites(ClusterTest):
             self.db.attach(name, self.dir / f"{name}.parquet")
         self.check()
 
+    def test_a_cte_reads_another_wrapper_once(self):
+        pa, parquet = require("pyarrow"), require("pyarrow.parquet")
+        parquet.write_table(pa.table(OUTER), self.dir / "keys.parquet")
+        self.db.attach("keys", self.dir / "keys.parquet")
+        self.db.run("""
+            CREATE EXTENSION file_fdw; CREATE SERVER programs FOREIGN DATA WRAPPER file_fdw;
+            CREATE TABLE runs (pid int) PARTITION BY LIST (pid);
+            CREATE FOREIGN TABLE run PARTITION OF runs DEFAULT
+            SERVER programs OPTIONS (program 'echo $$')""")
+        for table in ("run", "runs"):
+            query = f"WITH c AS (TABLE {table}) SELECT count(*) FROM c JOIN c d USING (pid), keys"
+            self.assertEqual(self.db.value(query), len(OUTER["k"]))
+
+
+class MergeJoins(ClusterTest):
+    def test_no_error_that_the_merge_join_spares(self):
+        """Without statistics, PostgreSQL merges."""
+        self.db.run("""
+            CREATE TABLE blank WITH (autovacuum_enabled = off) AS
+            SELECT NULL::int AS k, i FROM generate_series(1, 5000) AS i;
+            CREATE TABLE filled WITH (autovacuum_enabled = off) AS
+            SELECT i % 50 AS k, i FROM generate_series(1, 5000) AS i""")
+        self.db.set(SERIAL | {"sieve.force": "on"})
+        for join in ("JOIN", "LEFT JOIN"):
+            query = (
+                f"SELECT count(q) FROM blank {join} "
+                "(SELECT k, 1 / k AS q FROM filled OFFSET 0) AS s USING (k)"
+            )
+            with self.db.using({"sieve.enabled": "off"}):
+                self.assertTrue(any("Merge Cond" in node for node in self.db.nodes(query)))
+            self.assertEqual(self.db.value(query), 0)
+
 
 class Estimates(ClusterTest):
     def test_a_calendar_with_unused_days(self):

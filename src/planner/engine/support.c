@@ -256,11 +256,17 @@ static bool
 spares_failing_rows(PlannedStmt *statement, Join *join)
 {
 	JoinType type = join->jointype;
+	bool stops_at_first = type == JOIN_SEMI || type == JOIN_ANTI || join->inner_unique;
 
 	/* A nested loop reads its inner side only as far as the first match. */
 	if (IsA(join, NestLoop))
-		return (type == JOIN_SEMI || type == JOIN_ANTI || join->inner_unique) &&
-			   (pairs_may_fail(join->joinqual) ||
+		return stops_at_first && (pairs_may_fail(join->joinqual) ||
+								  plan_has_hazard(statement, innerPlan(join), HAZARD_FAILURE));
+
+	/* A merge join tries pairs in its own order, and needs no inner row for keys that are NULL. */
+	if (IsA(join, MergeJoin))
+		return (stops_at_first && expression_may_fail((Node *) join->joinqual)) ||
+			   (type != JOIN_FULL && type != JOIN_RIGHT &&
 				plan_has_hazard(statement, innerPlan(join), HAZARD_FAILURE));
 
 	return may_read_one_probe_row((HashJoin *) join) &&
@@ -332,7 +338,7 @@ is_hashable(OpExpr *clause)
 
 /* With two sorts it reads both inputs whole, as a hash join does. */
 static const char *
-merge_join_refusal(MergeJoin *join)
+merge_join_refusal(const EnginePlan *engine, MergeJoin *join)
 {
 	ListCell *cell;
 
@@ -343,8 +349,8 @@ merge_join_refusal(MergeJoin *join)
 	foreach (cell, join->mergeclauses)
 		if (!is_hashable(lfirst(cell)))
 			return "a key cannot be hashed";
-	return expression_is_supported((Node *) list_make2(join->mergeclauses, join->join.joinqual)) ?
-			   NULL :
+	return expression_is_supported((Node *) join->mergeclauses) ?
+			   join_refusal(engine, &join->join) :
 			   unsupported_expression;
 }
 
@@ -363,7 +369,7 @@ kind_refusal(const EnginePlan *engine, Plan *plan)
 		case T_NestLoop:
 			return join_refusal(engine, (Join *) plan);
 		case T_MergeJoin:
-			return merge_join_refusal((MergeJoin *) plan);
+			return merge_join_refusal(engine, (MergeJoin *) plan);
 		case T_Agg:
 		case T_Group:
 		case T_Unique:
