@@ -12,7 +12,12 @@
 #define SIZE_CLASSES 40
 #define SMALLEST_REGION ((Size) 1024 * 1024)
 /* A short query would spend longer clearing a huge page than running. */
-#define SMALL_PAGES_SIZE ((Size) 2 * 1024 * 1024)
+#define SMALL_PAGES_SIZE ((Size) 256 * 1024)
+#define HUGE_PAGE ((Size) 2 * 1024 * 1024)
+/* Linux has it from 6.1 on, and earlier versions refuse it. */
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
 
 typedef struct RegionHeader
 {
@@ -21,6 +26,7 @@ typedef struct RegionHeader
 	Size kept; /* for each account */
 	Size pool; /* what is left of it */
 	RegionOffset untouched;
+	RegionOffset small_pages; /* where they start to be worth replacing */
 	RegionOffset free_pieces[SIZE_CLASSES]; /* of 2^n bytes, linked through their first word */
 } RegionHeader;
 
@@ -43,6 +49,26 @@ unmap_with(Region *region, MemoryContext owner)
 	MemoryContextRegisterResetCallback(owner, &region->unmap);
 }
 
+/* Only at an aligned address can a huge page be mapped as one. */
+static void *
+attach_aligned(int id, Size size)
+{
+	char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *base = (char *) TYPEALIGN(HUGE_PAGE, room);
+
+	if (room == MAP_FAILED)
+		return MAP_FAILED;
+	if (shmat(id, base, SHM_REMAP) == MAP_FAILED)
+	{
+		munmap(room, size + HUGE_PAGE);
+		return MAP_FAILED;
+	}
+	if (base > room)
+		munmap(room, base - room);
+	munmap(base + size, room + HUGE_PAGE - base);
+	return base;
+}
+
 /* Linux lets others attach to a removed segment, and frees it after the last, even in a crash. */
 static bool
 map_shared(Region *region)
@@ -50,7 +76,7 @@ map_shared(Region *region)
 	region->id = shmget(IPC_PRIVATE, region->size, IPC_CREAT | SHM_NORESERVE | 0600);
 	if (region->id < 0)
 		return false;
-	region->base = shmat(region->id, NULL, 0);
+	region->base = attach_aligned(region->id, region->size);
 	shmctl(region->id, IPC_RMID, NULL);
 	return region->base != MAP_FAILED;
 }
@@ -63,8 +89,8 @@ map_private(Region *region)
 						MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (region->base == MAP_FAILED)
 		return false;
-	if (region->size > SMALL_PAGES_SIZE)
-		madvise(region->base + SMALL_PAGES_SIZE, region->size - SMALL_PAGES_SIZE, MADV_HUGEPAGE);
+	if (region->size > HUGE_PAGE)
+		madvise(region->base + HUGE_PAGE, region->size - HUGE_PAGE, MADV_HUGEPAGE);
 	return true;
 }
 
@@ -80,7 +106,7 @@ region_create(Region *region, RegionPlan plan, MemoryContext owner)
 
 	for (;; room /= 2)
 	{
-		region->size = start + room;
+		region->size = TYPEALIGN(HUGE_PAGE, start + room);
 		if (plan.is_shared ? map_shared(region) : map_private(region))
 			break;
 		region->base = NULL;
@@ -96,7 +122,8 @@ region_create(Region *region, RegionPlan plan, MemoryContext owner)
 	*header = (RegionHeader){.size = region->size,
 							 .kept = allowance / 2,
 							 .pool = allowance / 2 * plan.account_count,
-							 .untouched = start};
+							 .untouched = start,
+							 .small_pages = plan.is_shared ? start + SMALL_PAGES_SIZE : region->size};
 	SpinLockInit(&header->lock);
 	return true;
 }
@@ -104,7 +131,8 @@ region_create(Region *region, RegionPlan plan, MemoryContext owner)
 void
 region_attach(Region *region, int id, MemoryContext owner)
 {
-	void *base = shmat(id, NULL, 0);
+	struct shmid_ds segment;
+	void *base = shmctl(id, IPC_STAT, &segment) == 0 ? attach_aligned(id, segment.shm_segsz) : MAP_FAILED;
 
 	if (base == MAP_FAILED)
 		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY),
@@ -131,12 +159,28 @@ taken_from_pool(const RegionHeader *header, Size used)
 	return used > header->kept ? used - header->kept : 0;
 }
 
+/*
+ * Linux gives shared memory small pages by default, and each costs a fault in every process: many
+ * times more than filling it. It makes a huge page on request, where there is at least a small one.
+ */
+static void
+make_huge_pages(Region *region, RegionOffset start, RegionOffset end)
+{
+	for (RegionOffset page = TYPEALIGN_DOWN(HUGE_PAGE, start); page < end; page += HUGE_PAGE)
+	{
+		(void) *(volatile uint8 *) (region->base + page);
+		if (madvise(region->base + page, HUGE_PAGE, MADV_COLLAPSE) != 0)
+			return;
+	}
+}
+
 RegionOffset
 region_allocate(Region *region, MemoryAccount *account, Size size, bool zeroed)
 {
 	RegionHeader *header = (RegionHeader *) region->base;
 	int class = size_class(size);
 	RegionOffset offset = 0;
+	RegionOffset huge_start = 0;
 	bool is_reused = false;
 	Size charge;
 
@@ -154,6 +198,11 @@ region_allocate(Region *region, MemoryAccount *account, Size size, bool zeroed)
 	{
 		offset = header->untouched;
 		header->untouched += (Size) 1 << class;
+		if (offset + size > header->small_pages)
+		{
+			huge_start = Max(offset, header->small_pages);
+			header->small_pages = TYPEALIGN(HUGE_PAGE, offset + size);
+		}
 	}
 	if (offset != 0)
 	{
@@ -163,6 +212,8 @@ region_allocate(Region *region, MemoryAccount *account, Size size, bool zeroed)
 	}
 	SpinLockRelease(&header->lock);
 
+	if (huge_start > 0)
+		make_huge_pages(region, huge_start, offset + size);
 	if (is_reused && zeroed)
 		memset(region_address(region, offset), 0, size);
 	return offset;
