@@ -136,6 +136,21 @@ class Estimates(ClusterTest):
             ANALYZE""")
         self.db.set(SERIAL)
         query = "SELECT count(*) FROM facts JOIN calendar USING (day) WHERE term = 1"
+        for change in ("SELECT", "CREATE INDEX ON calendar (day)"):
+            self.db.run(change)
+            (join,) = (node for node in self.db.nodes(query) if "Hash Cond" in node)
+            self.assertEqual(join["Actual Rows"], 50_000)
+            self.assertAlmostEqual(join["Plan Rows"], 50_000, delta=10_000)
+
+    def test_scattered_keys_make_no_calendar(self):
+        self.db.run("""
+            CREATE TABLE users AS SELECT i AS id, i % 100 AS country
+            FROM generate_series(0, 29999) i;
+            CREATE INDEX ON users (id);
+            CREATE TABLE visits AS SELECT i % 400 * 73 AS id FROM generate_series(1, 200000) AS i;
+            ANALYZE""")
+        self.db.set(SERIAL)
+        query = "SELECT count(*) FROM visits JOIN users USING (id) WHERE country = 1"
         (join,) = (node for node in self.db.nodes(query) if "Hash Cond" in node)
-        self.assertEqual(join["Actual Rows"], 50_000)
-        self.assertAlmostEqual(join["Plan Rows"], 50_000, delta=10_000)
+        self.assertEqual(join["Actual Rows"], 2000)
+        self.assertAlmostEqual(join["Plan Rows"], 2000, delta=1000)

@@ -4,6 +4,7 @@
  */
 #include "planner/engine/steering.h"
 
+#include "access/stratnum.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
@@ -26,13 +27,31 @@ count_distinct(PlannerInfo *root, Node *column, RelOptInfo **table)
 	return is_default || *table == NULL || !IS_SIMPLE_REL(*table) ? 0 : count;
 }
 
+/* The share of one side's rows that lie within the other's range of keys; 1 if it is not known. */
+static double
+share_in_range(PlannerInfo *root, const RestrictInfo *equality, int side)
+{
+	Selectivity start[2];
+	Selectivity end[2];
+
+	if (equality->mergeopfamilies == NIL)
+		return 1;
+	mergejoinscansel(root, (Node *) equality->clause, linitial_oid(equality->mergeopfamilies),
+					 BTLessStrategyNumber, false, &start[0], &end[0], &start[1], &end[1]);
+	return end[side] - start[side];
+}
+
 /*
  * A calendar has many more days than the facts use, and PostgreSQL expects a condition to pick
  * among all of them. People rather ask for those that are used. Returns the factor between the two.
+ *
+ * That is untrue of, say, customers of whom few have ordered. Where the error could cost a plan its
+ * index lookups, the keys in use must therefore lie together, as days do.
  */
 static double
-containment_factor(PlannerInfo *root, const OpExpr *equality)
+containment_factor(const Steering *steering, PlannerInfo *root, const RestrictInfo *clause)
 {
+	const OpExpr *equality = (const OpExpr *) clause->clause;
 	RelOptInfo *tables[2];
 	double counts[] = {count_distinct(root, linitial(equality->args), &tables[0]),
 					   count_distinct(root, lsecond(equality->args), &tables[1])};
@@ -40,6 +59,8 @@ containment_factor(PlannerInfo *root, const OpExpr *equality)
 	double used = counts[1 - wide];
 
 	if (used == 0 || counts[wide] < LEAST_EXCESS * used || counts[wide] < tables[wide]->tuples / 2)
+		return 1;
+	if (steering->has_indexes && share_in_range(root, clause, wide) > 1 / LEAST_EXCESS)
 		return 1;
 	return Max(counts[wide] / Max(used, tables[wide]->rows), 1);
 }
@@ -58,7 +79,7 @@ raise_selectivities(Steering *steering, PlannerInfo *root, List *equalities)
 
 		if (clause->norm_selec < 0 || list_member_ptr(steering->judged_clauses, clause))
 			continue;
-		factor = containment_factor(root, (OpExpr *) clause->clause);
+		factor = containment_factor(steering, root, clause);
 		clause->norm_selec = Min(clause->norm_selec * factor, 1);
 		has_changed |= factor > 1;
 
