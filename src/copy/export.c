@@ -99,8 +99,9 @@ open_destination(Exporter *self, const char *path)
 	if (options->partition_by != NIL || options->appends)
 		self->folders = export_folders_open(&self->files, path);
 	else
-		self->file =
-			export_file_open(&self->files, path, (NewFileOptions){.replaces = options->replaces});
+		self->file = export_file_open(
+			&self->files, path,
+			(NewFileOptions){.replaces = options->replaces, .is_read_only = options->is_read_only});
 }
 
 static QueryDesc *

@@ -20,8 +20,9 @@ typedef struct ExportOptions
 	List *bloom_filter;
 	List *force_text;
 
-	bool appends;  /* a folder may have files already */
-	bool replaces; /* a single file may exist already */
+	bool appends;	   /* a folder may have files already */
+	bool replaces;	   /* a single file may exist already */
+	bool is_read_only; /* a single file, once it is written */
 } ExportOptions;
 
 #define EXPORT_DEFAULTS ((ExportOptions){.codec = CODEC_ZSTD})

@@ -17,6 +17,7 @@ typedef struct NewFile NewFile;
 typedef struct NewFileOptions
 {
 	bool replaces;		 /* otherwise a file at the path is an error, at the latest on commit */
+	bool is_read_only;	 /* so that no later write replaces it; an object cannot be */
 	bool makes_folders;	 /* those that are missing; an abort removes them if they are empty */
 	bool is_one_of_many; /* so it should hold little memory, and its folder has been examined */
 } NewFileOptions;

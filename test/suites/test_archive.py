@@ -305,6 +305,10 @@ class Partitions(ArchiveTest):
         self.assert_fails(
             "55006", "cold", f"COPY hot TO '{self.root}//cold.parquet' (FORMAT parquet)"
         )
+        (self.root / "link").symlink_to(".")
+        for kind in ("parquet", "csv"):
+            sql = f"COPY hot TO '{self.root}/link/cold.parquet' (FORMAT {kind})"
+            self.assert_fails("42501", "cold.parquet", sql)
         self.assertEqual(self.contents(), self.before)
 
     def test_privileges(self) -> None:

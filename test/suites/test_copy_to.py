@@ -274,6 +274,18 @@ class Privileges(CopyTest):
         self.db.run("GRANT pg_write_server_files TO copy_scoped")
         user.run(self.statement("t", path=outside / "f"))
 
+    def test_the_mode_of_an_old_file_counts(self) -> None:
+        self.copy("(SELECT 1 AS old)")
+        self.file.chmod(0o600)
+        self.copy("(SELECT 1 AS new)")
+        self.assertEqual(self.file.stat().st_mode & 0o777, 0o600)
+        _, error = self.start_stopping("")
+        self.file.chmod(0o444)
+        self.assert_refused("42501", self.statement("t"))
+        self.db.run("SELECT pg_advisory_unlock(1)")
+        self.assertEqual(error.result().sqlstate, "42501")
+        self.assertEqual(self.read(), {"new": [1]})
+
     def test_columns_and_row_security(self) -> None:
         self.db.run("""CREATE ROLE copy_limited LOGIN IN ROLE pg_write_server_files;
             CREATE TABLE guarded AS SELECT n, word FROM t WHERE n <= 5;

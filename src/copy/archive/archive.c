@@ -43,6 +43,8 @@ parse_options(Jsonb *object)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("option \"%s\" does not apply to an archive, which is one file",
 							   options.appends ? "append" : "partition_by")));
+	/* The catalogs know the file under only one name, and in only one database. */
+	options.is_read_only = true;
 	return options;
 }
 

@@ -16,6 +16,7 @@
 
 /* As COPY makes them: others may read. */
 #define CREATION_MASK (S_IWGRP | S_IWOTH)
+#define READ_ONLY_MODE (S_IRUSR | S_IRGRP | S_IROTH)
 #define WRITE_STEP ((size_t) 8 << 20) /* between checks for interrupts */
 
 typedef struct LocalWrite
@@ -110,6 +111,17 @@ close_temporary(NewFile *file)
 		raise_file_error("write to file", file->path);
 }
 
+/* A rename heeds only the folder's permissions. PostgreSQL's COPY heeds the file's. */
+static void
+require_replaceable(const char *path)
+{
+	if (access(path, W_OK) != 0 && errno == EACCES)
+		ereport(ERROR,
+				(errcode_for_file_access(), errmsg("could not replace file \"%s\": %m", path),
+				 errhint("A read-only file may hold the rows of an archived table. Choose "
+						 "another path.")));
+}
+
 static void
 check_destination(NewFile *file)
 {
@@ -125,6 +137,20 @@ check_destination(NewFile *file)
 	errno = EEXIST;
 	if (kind == PATH_FILE && !file->options.replaces)
 		raise_file_error("create file", file->path);
+	if (kind == PATH_FILE)
+		require_replaceable(file->path);
+}
+
+/* Its successor must not show a private file's rows to everyone, even while it is written. */
+static void
+inherit_mode(const NewFile *file)
+{
+	const LocalWrite *state = file->state;
+	struct stat old;
+
+	if (file->options.replaces && stat(file->path, &old) == 0 &&
+		fchmod(state->descriptor, (old.st_mode & ACCESSPERMS) | S_IWUSR) != 0)
+		raise_file_error("set permissions of file", file->path);
 }
 
 static void
@@ -150,6 +176,7 @@ create(NewFile *file)
 
 	open_temporary(file, O_CREAT | O_EXCL, "create file");
 	state->temporary_path = temporary_path;
+	inherit_mode(file);
 	close_temporary(file);
 }
 
@@ -177,6 +204,8 @@ finish(NewFile *file)
 	const LocalWrite *state = file->state;
 
 	open_temporary(file, 0, "fsync file");
+	if (file->options.is_read_only && fchmod(state->descriptor, READ_ONLY_MODE) != 0)
+		raise_file_error("set permissions of file", file->path);
 	if (pg_fsync(state->descriptor) != 0)
 		raise_file_error("fsync file", file->path);
 	close_temporary(file);
@@ -196,6 +225,11 @@ static void
 commit(NewFile *file)
 {
 	const LocalWrite *state = file->state;
+
+	/* An archive may have been made there meanwhile. */
+	if (file->options.replaces)
+		require_replaceable(file->path);
+
 	int folder = open_folder(file->store, state->folder);
 	bool is_renamed = file->options.replaces ?
 						  renameat(folder, state->temporary_name, folder, state->name) == 0 :
