@@ -223,6 +223,11 @@ class Folders(CopyTest):
             SERVER sieve OPTIONS (path '{self.file}')""")
         self.assertEqual(self.db.rows("TABLE odd_back ORDER BY n"), self.db.rows("TABLE odd"))
 
+    def test_a_key_that_would_hide_a_column(self) -> None:
+        for keys in ("k", '"K"', 'k, "K"'):
+            sql = self.statement('(SELECT 1 AS k, 2 AS "K", 3 AS v)', f"partition_by ({keys})")
+            self.assert_refused("42701", sql)
+
     def test_other_readers_take_the_keys(self) -> None:
         query = "SELECT * FROM (VALUES (1, 'a/b é%'), (2, NULL), (3, 'x=y')) v (n, key)"
         self.copy(f"({query})", "partition_by 'key'")

@@ -249,6 +249,20 @@ choose_bloom_filters(ExportSchema *schema, List *names)
 	schema->layout.has_bloom_filter = has_filter;
 }
 
+/* Readers ignore the case of a folder's key, and would give its value to both columns. */
+static void
+refuse_lookalikes(TupleDesc descriptor, int key)
+{
+	Bytes name = name_to_utf8(name_at(descriptor, key));
+
+	for (int i = 0; i < descriptor->natts; i++)
+		if (name_match(name_to_utf8(name_at(descriptor, i)), name) == NAME_MATCHES_IGNORING_CASE)
+			ereport(ERROR, (errcode(ERRCODE_DUPLICATE_COLUMN),
+							errmsg("partition key \"%s\" differs from column \"%s\" only by case",
+								   name_at(descriptor, key), name_at(descriptor, i)),
+							errhint("Give one of them another name with AS.")));
+}
+
 /* Returns the leaves. */
 static List *
 describe_row(ExportSchema *schema, List *force_text)
@@ -267,7 +281,9 @@ describe_row(ExportSchema *schema, List *force_text)
 			ereport(ERROR, (errcode(ERRCODE_DUPLICATE_COLUMN),
 							errmsg("column name \"%s\" appears more than once", name),
 							errhint("Give each column a name of its own with AS.")));
-		if (!list_member_int(schema->partition_keys, i))
+		if (list_member_int(schema->partition_keys, i))
+			refuse_lookalikes(descriptor, i);
+		else
 			describe_field(add_child(&schema->row, name, i), attribute->atttypid,
 						   attribute->atttypmod, list_member_int(texts, i),
 						   (Position){&leaves, name});
