@@ -640,6 +640,24 @@ class Tables(ArchiveTest):
         self.db.run("ALTER TABLE t DROP b; ALTER TABLE t ADD b int")
         self.assertEqual(self.db.rows("TABLE t"), [(1, None)])
 
+    def test_a_column_can_only_be_widened(self) -> None:
+        self.db.run("""
+            CREATE TABLE whole (k int, n int, d numeric(5,2), at timestamp(3), c char(3),
+                v varchar(3)) PARTITION BY LIST (k);
+            CREATE TABLE t PARTITION OF whole DEFAULT;
+            INSERT INTO t VALUES (1, 2, 1.5, '2020-01-01', 'c', 'v')""")
+        rows = self.contents("t")
+        self.archive("t")
+        for change in ("n int2", "d numeric(5,0)", "d int", "at timestamptz", "c text", "v char"):
+            sql = f"ALTER TABLE whole ALTER {change.replace(' ', ' TYPE ')}"
+            self.assert_fails("0A000", "sieve.restore('public.t')", sql)
+        self.db.run("""
+            CREATE DOMAIN words AS text;
+            ALTER TABLE whole ALTER n TYPE bigint, ALTER d TYPE numeric(9,2),
+                ALTER at TYPE timestamp, ALTER v TYPE varchar(9);
+            ALTER TABLE whole ALTER n TYPE numeric, ALTER d TYPE numeric, ALTER v TYPE words""")
+        self.assertEqual(self.contents("t"), rows)
+
     def test_types_keep_their_names(self) -> None:
         self.db.run("""
             CREATE TYPE mood AS ENUM ('sad'); CREATE TYPE pair AS (a mood[], b int);

@@ -159,6 +159,7 @@ follow_new_type(const ColumnChange *change, SqlType type)
 	bool is_null;
 	Cast *cast;
 
+	archives_protect_column(change->table, change->name, change->type, type);
 	if (!missing_value_get(change->table, change->column, change->type, &value, &is_null) ||
 		!cast_prepare(change->type, type, &cast))
 		return;

@@ -11,6 +11,8 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -156,4 +158,54 @@ archives_protect_types(const Node *statement)
 							   format_type_be(type), get_rel_name(table)),
 						errdetail("The table's file has the labels or attributes as they are now."),
 						errhint_restore(table)));
+}
+
+static bool
+is_wider_number(SqlType from, SqlType to)
+{
+	return (from.oid == INT2OID || from.oid == INT4OID || from.oid == INT8OID) &&
+		   (to.oid == INT8OID || (to.oid == INT4OID && from.oid == INT2OID) ||
+			(to.oid == NUMERICOID && to.typmod < 0));
+}
+
+static bool
+is_unpadded_text(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+/* The planner drops a cast that only raises a limit, as from varchar(5) to varchar(9). */
+static bool
+has_looser_limit(SqlType from, SqlType to)
+{
+	if (from.oid != to.oid && !(is_unpadded_text(from.oid) && is_unpadded_text(to.oid)))
+		return false;
+
+	Node *column = (Node *) makeVar(1, 1, from.oid, from.typmod, InvalidOid, 0);
+	Expr *cast = expression_planner((Expr *) coerce_to_target_type(
+		NULL, column, from.oid, to.oid, to.typmod, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1));
+
+	while (IsA(cast, RelabelType))
+		cast = ((RelabelType *) cast)->arg;
+	return IsA(cast, Var);
+}
+
+/*
+ * A heap's values are cast once, now. A file's are cast at each read, under the reader's settings,
+ * and straight from the type that was written. Only for a widening is that the same.
+ */
+void
+archives_protect_column(Oid table, const char *column, SqlType from, SqlType to)
+{
+	if (!table_is_archived(table))
+		return;
+	from.oid = getBaseTypeAndTypmod(from.oid, &from.typmod);
+	to.oid = getBaseTypeAndTypmod(to.oid, &to.typmod);
+	if (!is_wider_number(from, to) && !has_looser_limit(from, to))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot change column \"%s\" of archived table \"%s\" to type %s", column,
+						get_rel_name(table), format_type_with_typemod(to.oid, to.typmod)),
+				 errdetail("The file is not rewritten, so a type can only be widened."),
+				 errhint_restore(table)));
 }

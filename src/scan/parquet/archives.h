@@ -6,6 +6,8 @@
 
 #include "nodes/nodes.h"
 
+#include "types/cast.h"
+
 /* What sieve.restore() needs to know. A table that has this option is an archived one. */
 #define HEAP_DEFINITION_OPTION "heap_definition"
 
@@ -18,5 +20,7 @@ extern int errhint_restore(Oid table);
 extern void archives_protect_file(const char *path);
 /* Raises an error if the statement would change what the values in an archive mean. */
 extern void archives_protect_types(const Node *statement);
+/* Likewise for a column's new type. Takes any relation. */
+extern void archives_protect_column(Oid table, const char *column, SqlType from, SqlType to);
 
 #endif
