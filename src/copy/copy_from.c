@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/objectaddress.h"
 #include "commands/copy.h"
 #include "commands/copyfrom_internal.h"
 #include "executor/executor.h"
@@ -17,9 +18,11 @@
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_relation.h"
+#include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
 
+#include "copy/client_file.h"
 #include "copy/copy_from.h"
 #include "copy/row_reader.h"
 #include "copy/source_columns.h"
@@ -124,18 +127,30 @@ line_options(ParseState *parse, const CopyStmt *statement)
 	return options;
 }
 
-static TableOptions
-source_options(const CopyStmt *statement)
+static LakeOptions
+source_at(const char *name)
 {
-	if (statement->filename == NULL)
+	const char *path = path_from_user(name);
+
+	return (LakeOptions){.path = path, .store = store_for_reading(path)};
+}
+
+/* Which columns are loaded depends on the source. This spares it where none could be. */
+static void
+require_some_privilege(Relation table)
+{
+	Oid id = RelationGetRelid(table);
+
+	if (pg_class_aclcheck(id, GetUserId(), ACL_INSERT) != ACLCHECK_OK &&
+		pg_attribute_aclcheck_all(id, GetUserId(), ACL_INSERT, ACLMASK_ANY) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(table->rd_rel->relkind),
+					   RelationGetRelationName(table));
+	if (check_enable_rls(id, InvalidOid, false) == RLS_ENABLED)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("COPY format \"parquet\" cannot be used with STDIN"),
-						errdetail("A Parquet file is read from its end."),
-						errhint("Name a path that the server can read.")));
-
-	const char *path = path_from_user(statement->filename);
-
-	return (TableOptions){.lake = {.path = path, .store = store_for_reading(path)}};
+						errmsg("COPY FROM not supported with row-level security"),
+						errhint("Attach the files with sieve.attach(), and use INSERT.")));
+	if (!table->rd_islocaltemp)
+		PreventCommandIfReadOnly("COPY FROM");
 }
 
 static void
@@ -148,10 +163,6 @@ require_insert_privilege(ParseState *parse, ParseNamespaceItem *item, const Bitm
 	compat_permissions_of(item)->requiredPerms = ACL_INSERT;
 	compat_permissions_of(item)->insertedCols = inserted;
 	compat_check_permissions(parse);
-	if (check_enable_rls(item->p_rte->relid, InvalidOid, false) == RLS_ENABLED)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("COPY FROM not supported with row-level security"),
-						errhint("Attach the files with sieve.attach(), and use INSERT.")));
 }
 
 /* Returns a list of clauses. COPY tests them before it computes generated columns. */
@@ -211,16 +222,20 @@ uint64
 copy_from_parquet(ParseState *parse, const CopyStmt *statement)
 {
 	List *options = line_options(parse, statement);
-	TableOptions source = source_options(statement);
 	Relation table = table_openrv(statement->relation, RowExclusiveLock);
 	ParseNamespaceItem *item =
 		addRangeTableEntryForRelation(parse, table, RowExclusiveLock, NULL, false, false);
 	Node *condition = transform_condition(parse, item, table, statement->whereClause);
 
-	if (!table->rd_islocaltemp)
-		PreventCommandIfReadOnly("COPY FROM");
+	require_some_privilege(table);
 
-	Bitmapset *columns = source_columns(table, statement->attlist, &source.lake);
+	const char *name = statement->filename;
+	File sent = name == NULL ? client_file_receive() : -1;
+	TableOptions source = {.lake = name != NULL ? source_at(name) :
+												  (LakeOptions){.path = FilePathName(sent),
+																.store = store_of_own_files()}};
+	Bitmapset *columns =
+		source_columns(table, statement->attlist, &source.lake, name != NULL ? name : "STDIN");
 	int width = RelationGetNumberOfAttributes(table);
 
 	require_insert_privilege(parse, item, columns);
@@ -239,6 +254,8 @@ copy_from_parquet(ParseState *parse, const CopyStmt *statement)
 
 	EndCopyFrom(load.copy);
 	row_reader_close(load.reader);
+	if (name == NULL)
+		FileClose(sent);
 	table_close(table, NoLock);
 	return rows;
 }

@@ -64,7 +64,7 @@ missing_columns(Relation table, const Bitmapset *wanted, const LakeOptions *sour
 }
 
 Bitmapset *
-source_columns(Relation table, List *listed, const LakeOptions *source)
+source_columns(Relation table, List *listed, const LakeOptions *source, const char *name)
 {
 	Bitmapset *wanted = NULL;
 	ListCell *cell;
@@ -78,12 +78,12 @@ source_columns(Relation table, List *listed, const LakeOptions *source)
 	if (listed != NIL && !bms_is_empty(missing))
 		ereport(ERROR,
 				(errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
-				 errmsg("\"%s\" has no column \"%s\"", source->path,
+				 errmsg("\"%s\" has no column \"%s\"", name,
 						table_column_of(table, (AttrNumber) bms_next_member(missing, -1)).name),
 				 errhint("Leave it out of the column list to give it its default.")));
 	if (bms_is_empty(found))
 		ereport(ERROR, (errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
-						errmsg("\"%s\" has none of the columns of table \"%s\"", source->path,
+						errmsg("\"%s\" has none of the columns of table \"%s\"", name,
 							   RelationGetRelationName(table)),
 						errdetail("Columns are matched by name."),
 						errhint("sieve.file_schema() lists the names in the files.")));

@@ -11,8 +11,9 @@
 
 /*
  * The numbers of the listed columns, which the source must have; or with no list, of those that it
- * has. Raises an error if there are none.
+ * has. Raises an error if there are none, and calls the source by the name.
  */
-extern Bitmapset *source_columns(Relation table, List *listed, const LakeOptions *source);
+extern Bitmapset *source_columns(Relation table, List *listed, const LakeOptions *source,
+								 const char *name);
 
 #endif

@@ -5,7 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from harness import ClusterTest, require
+from harness import ClusterTest, psycopg, require
 from mock_store import MockStore
 from object_stores import create_server
 
@@ -100,12 +100,58 @@ class Sources(LoadTest):
     def test_bad_sources(self) -> None:
         self.db.run("CREATE TABLE t (n smallint)")
         self.assert_fails("58P01", str(self.root))
-        self.assert_fails("0A000", "STDIN", "COPY t FROM STDIN (FORMAT parquet)")
+        self.assert_fails("0A000", "PROGRAM", "COPY t FROM PROGRAM 'true' (FORMAT parquet)")
         path = self.write(n=[1, 1 << 20])
         self.assertIn(str(path), self.assert_fails("22003", "out of range").context)
         self.assert_fails("42601", "header", self.statement(options=", HEADER"))
         path.write_bytes(path.read_bytes()[:-9])
         self.assert_fails("22000", str(path))
+
+
+class FromClient(LoadTest):
+    def send(self, data: bytes, failure: Exception | None = None) -> None:
+        cursor = self.db.connection.cursor()
+        with (
+            self.db.connection.transaction(),
+            cursor.copy("COPY t FROM STDIN (FORMAT parquet)") as copy,
+        ):
+            copy.write(data)
+            if failure:
+                raise failure
+
+    def test_psql_needs_no_privilege_on_files(self) -> None:
+        texts = [f"{n}\n\\.\n" for n in range(50_000)]
+        path = self.write(s=texts, other=range(50_000))
+        other = self.connect()
+        other.run("CREATE TABLE sent (s text); GRANT INSERT (s) ON sent TO pg_monitor")
+        command = f"\\copy sent FROM '{path}' (FORMAT parquet)"
+        self.cluster.tool("psql", "-Xc", "SET ROLE pg_monitor", "-c", command, self.db.database)
+        self.assertEqual(self.db.rows("TABLE sent"), [(text,) for text in texts])
+
+    def test_files_of_one_size_are_not_confused(self) -> None:
+        self.db.run("CREATE TABLE t (a int, b int)")
+        files = [self.write(**{name: [1]}).read_bytes() for name in "ab"]
+        for data in files * 10:
+            self.send(data)
+        self.assertEqual(self.db.rows("TABLE t"), [(1, None), (None, 1)] * 10)
+
+    def test_failures_leave_no_file(self) -> None:
+        data = self.write(n=range(5000)).read_bytes()
+        self.db.run("CREATE TABLE t (n int)")
+        for damaged in (b"", data[:-9], b'{"format-version": 2}'):
+            self.assertRaisesRegex(psycopg.DataError, "not a Parquet file", self.send, damaged)
+        self.assertRaisesRegex(
+            psycopg.Error, '"STDIN" has none', self.send, self.write(z=[1]).read_bytes()
+        )
+        self.assertRaises(KeyError, self.send, data, KeyError())
+        self.db.run("SET temp_file_limit = 1")
+        self.assertRaisesRegex(psycopg.Error, "temp_file_limit", self.send, data)
+        self.db.run("RESET temp_file_limit; SET ROLE pg_monitor")
+        self.assertRaisesRegex(psycopg.Error, "permission denied for table", self.send, b"")
+        self.db.run("RESET ROLE")
+        self.send(data)
+        self.assertEqual(self.db.value("SELECT count(*) FROM t"), 5000)
+        self.assertEqual(self.db.rows("SELECT * FROM pg_ls_tmpdir()"), [])
 
 
 class Columns(LoadTest):

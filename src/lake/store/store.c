@@ -25,8 +25,8 @@ stores_init(void)
 	lookups_init();
 }
 
-static Store *
-default_store(void)
+Store *
+store_of_own_files(void)
 {
 	Store *store = palloc(sizeof(Store));
 
@@ -62,7 +62,7 @@ Store *
 store_of_server(Oid server_id, Oid user)
 {
 	ForeignServer *server = GetForeignServer(server_id);
-	Store *store = default_store();
+	Store *store = store_of_own_files();
 
 	store->server_name = server->servername;
 	store->options = server_options_parse(server->options);
@@ -113,7 +113,7 @@ store_for_reading(const char *path)
 
 	if (store == NULL && !may_read_server_files())
 		raise_no_file_privilege();
-	return store != NULL ? store : default_store();
+	return store != NULL ? store : store_of_own_files();
 }
 
 Store *
@@ -129,7 +129,7 @@ store_for_writing(const char *path)
 								  "covers the path, or for a local path privileges of the "
 								  "\"pg_write_server_files\" role.")));
 	if (store == NULL)
-		store = default_store();
+		store = store_of_own_files();
 	store->write_methods = store_is_remote(store) ? &upload_methods : &local_write_methods;
 	return store;
 }

@@ -39,6 +39,8 @@ typedef struct ListedVersion
 
 extern void stores_init(void);
 
+/* For a local path that no user chose, or one who may reach any. It checks no privilege. */
+extern Store *store_of_own_files(void);
 /* For a table that exists. It needs no privilege; the user's mapping gives the keys. */
 extern Store *store_of_server(Oid server, Oid user);
 /* For a server on which the caller has checked USAGE. With no scope it takes more than that. */
