@@ -640,6 +640,19 @@ class Tables(ArchiveTest):
         self.db.run("ALTER TABLE t DROP b; ALTER TABLE t ADD b int")
         self.assertEqual(self.db.rows("TABLE t"), [(1, None)])
 
+    def test_a_new_column_never_reads_an_old_one(self) -> None:
+        self.db.run("""
+            CREATE DOMAIN doomed AS int;
+            CREATE TABLE t AS SELECT 1 AS a, 2::doomed AS b, 3 AS "C"; CREATE INDEX ON t (b)""")
+        self.archive("t")
+        self.db.run("DROP DOMAIN doomed CASCADE")
+        self.db.run("ALTER TABLE t ADD b int DEFAULT 8, ADD c int DEFAULT 9")
+        self.db.run('ALTER TABLE t DROP "C"')
+        self.assertEqual(self.db.rows("TABLE t"), [(1, 8, 9)])
+        self.restore("t")
+        self.assertEqual(self.db.rows("TABLE t"), [(1, 8, 9)])
+        self.assertEqual(self.db.rows("SELECT 1 FROM pg_indexes WHERE tablename = 't'"), [])
+
     def test_a_column_can_only_be_widened(self) -> None:
         self.db.run("""
             CREATE TABLE whole (k int, n int, d numeric(5,2), at timestamp(3), c char(3),
@@ -661,12 +674,14 @@ class Tables(ArchiveTest):
     def test_types_keep_their_names(self) -> None:
         self.db.run("""
             CREATE TYPE mood AS ENUM ('sad'); CREATE TYPE pair AS (a mood[], b int);
-            CREATE DOMAIN pairs AS pair[]; CREATE TABLE t (p pairs)""")
+            CREATE DOMAIN pairs AS pair[]; CREATE TABLE parent (a int);
+            CREATE TABLE child () INHERITS (parent); CREATE TABLE t (p pairs, c child)""")
         self.archive("t")
         changes = [
             "ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
             "ALTER TYPE pair RENAME ATTRIBUTE a TO c",
             "ALTER TYPE pair DROP ATTRIBUTE b",
+            "ALTER TABLE parent RENAME a TO b",
         ]
         for sql in changes:
             self.assert_fails("2BP01", "sieve.restore('public.t')", sql)

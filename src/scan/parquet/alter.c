@@ -238,7 +238,9 @@ follow_addition(Relation table, Form_pg_attribute attribute, const Node *stateme
 	AttrNumber column = attribute->attnum;
 	const char *name = NameStr(attribute->attname);
 
-	if (stored_option(id, column, "column_name") == NULL && name_is_retired(id, name))
+	/* Whatever an archive's file has under such a name belongs to another column. */
+	if (stored_option(id, column, "column_name") == NULL &&
+		(name_is_retired(id, name) || table_is_archived(id)))
 		stored_option_set(id, column, "column_name", psprintf("%s#%d", name, column));
 	if (stored_option(id, column, "missing_value") == NULL &&
 		stored_option(id, column, "optional") == NULL)

@@ -8,6 +8,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_foreign_table.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -122,42 +123,58 @@ adds_or_drops_column(const AlterTableStmt *statement)
 	return false;
 }
 
-static Oid
-row_type_of(const RangeVar *relation)
+/* A change to a table's columns reaches its children and partitions. */
+static List *
+row_types_of(const RangeVar *relation)
 {
-	return get_rel_type_id(RangeVarGetRelid(relation, NoLock, true));
+	Oid id = RangeVarGetRelid(relation, NoLock, true);
+	List *types = NIL;
+	ListCell *cell;
+
+	if (!OidIsValid(id))
+		return NIL;
+	foreach (cell, find_all_inheritors(id, NoLock, NULL))
+		types = lappend_oid(types, get_rel_type_id(lfirst_oid(cell)));
+	return types;
 }
 
 /* A heap has an enum's OIDs and a composite's positions; a file has their labels and names. */
-static Oid
-type_with_changing_names(const Node *statement)
+static List *
+types_with_changing_names(const Node *statement)
 {
 	const AlterEnumStmt *labels = (const AlterEnumStmt *) statement;
 	const RenameStmt *rename = (const RenameStmt *) statement;
 	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
 
 	if (IsA(statement, AlterEnumStmt) && labels->oldVal != NULL)
-		return LookupTypeNameOid(NULL, makeTypeNameFromNameList(labels->typeName), true);
+		return list_make1_oid(
+			LookupTypeNameOid(NULL, makeTypeNameFromNameList(labels->typeName), true));
 	if (IsA(statement, RenameStmt) &&
 		(rename->renameType == OBJECT_ATTRIBUTE || rename->renameType == OBJECT_COLUMN))
-		return row_type_of(rename->relation);
+		return row_types_of(rename->relation);
 	if (IsA(statement, AlterTableStmt) && adds_or_drops_column(alter))
-		return row_type_of(alter->relation);
-	return InvalidOid;
+		return row_types_of(alter->relation);
+	return NIL;
 }
 
 void
 archives_protect_types(const Node *statement)
 {
-	Oid type = type_with_changing_names(statement);
-	Oid table = OidIsValid(type) ? find_archive_with(type) : InvalidOid;
+	ListCell *cell;
 
-	if (OidIsValid(table))
-		ereport(ERROR, (errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-						errmsg("cannot alter type %s because archived table \"%s\" uses it",
-							   format_type_be(type), get_rel_name(table)),
-						errdetail("The table's file has the labels or attributes as they are now."),
-						errhint_restore(table)));
+	foreach (cell, types_with_changing_names(statement))
+	{
+		Oid type = lfirst_oid(cell);
+		Oid table = OidIsValid(type) ? find_archive_with(type) : InvalidOid;
+
+		if (OidIsValid(table))
+			ereport(ERROR,
+					(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					 errmsg("cannot alter type %s because archived table \"%s\" uses it",
+							format_type_be(type), get_rel_name(table)),
+					 errdetail("The table's file has the labels or attributes as they are now."),
+					 errhint_restore(table)));
+	}
 }
 
 static bool
