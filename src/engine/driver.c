@@ -1,6 +1,7 @@
 /* SieveBatch: runs an engine, with workers if they pay, and turns its batches into rows. */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
@@ -10,6 +11,7 @@
 #include "engine/slots.h"
 #include "engine/workers.h"
 #include "runtime/nodes.h"
+#include "runtime/totals.h"
 
 /* With the default parallel_setup_cost, the leader runs alone for 8 ms: what a worker costs. */
 #define MILLISECONDS_PER_COST 0.008
@@ -171,8 +173,18 @@ driver_rescan(CustomScanState *node)
 static void
 driver_end(CustomScanState *node)
 {
+	Driver *self = (Driver *) node;
+	ListCell *cell;
+
 	driver_shut_down(node);
-	engine_end(&((Driver *) node)->engine);
+	totals_add(TOTAL_ENGINE_QUERIES,
+			   self->spec.is_first && !IsParallelWorker() &&
+				   (node->ss.ps.state->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0);
+	foreach (cell, self->engine.operators)
+		if (((Operator *) lfirst(cell))->usage != NULL)
+			totals_add(TOTAL_BYTES_SPILLED,
+					   (int64) ((Operator *) lfirst(cell))->usage->bytes_spilled);
+	engine_end(&self->engine);
 	operator_end(node);
 }
 

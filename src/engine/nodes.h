@@ -22,6 +22,7 @@ extern const CustomScanMethods sieve_cte_methods;
 typedef struct EngineSpec
 {
 	int workers;
+	bool is_first;		/* of the statement's engines */
 	bool starts_late;	/* workers wait until the leader has run for a while */
 	int worker_node_id; /* for the node at the top of a worker's plan */
 	List *sent_params;	/* the executor parameters that workers need, as integers */

@@ -4,8 +4,9 @@
 List *
 engine_spec_pack(const EngineSpec *spec)
 {
-	return list_make3(list_make3_int(spec->workers, spec->starts_late, spec->worker_node_id),
-					  spec->sent_params, spec->refusals);
+	return list_make3(
+		list_make4_int(spec->workers, spec->is_first, spec->starts_late, spec->worker_node_id),
+		spec->sent_params, spec->refusals);
 }
 
 EngineSpec
@@ -14,7 +15,7 @@ engine_spec_unpack(List *packed)
 	List *numbers = linitial(packed);
 
 	return (EngineSpec){linitial_int(numbers), lsecond_int(numbers), lthird_int(numbers),
-						lsecond(packed), lthird(packed)};
+						lfourth_int(numbers),  lsecond(packed),		 lthird(packed)};
 }
 
 List *

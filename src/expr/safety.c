@@ -146,9 +146,19 @@ has_safe_arguments(Oid function, List *arguments, Oid collation)
 	}
 }
 
+/* A name's hash ignores the collation, so a join must not be turned into one that hashes it. */
+static bool
+hashes_wrongly(Oid function, Oid collation)
+{
+	return (function == F_NAMEEQ || function == F_NAMEEQTEXT || function == F_TEXTEQNAME) &&
+		   OidIsValid(collation) && !get_collation_isdeterministic(collation);
+}
+
 static bool
 call_may_fail(Oid function, List *arguments, Oid collation)
 {
+	if (hashes_wrongly(function, collation))
+		return true;
 	return is_unlisted(function, NULL) && !has_safe_arguments(function, arguments, collation);
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/hidden_counts.h"
 #include "runtime/late_workers.h"
+#include "runtime/totals.h"
 
 Node *
 custom_state_create(Size size, const CustomExecMethods *methods)
@@ -43,6 +44,7 @@ pass_through_end(CustomScanState *node)
 void
 runtime_init(void)
 {
+	totals_init();
 	late_workers_init();
 	hidden_counts_init();
 	RegisterCustomScanMethods(&sieve_join_methods);

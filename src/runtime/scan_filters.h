@@ -25,8 +25,9 @@ typedef enum ScanCounter
 	COUNT_ROW_GROUPS_READ,
 	COUNT_BYTES_TOTAL, /* of the files read */
 	COUNT_BYTES_READ,
+	COUNT_REQUESTS,		/* to a remote store */
 	COUNT_SCAN_DEFINED, /* first of those whose meaning is up to the scan */
-	SCAN_COUNTERS = COUNT_SCAN_DEFINED + 23
+	SCAN_COUNTERS = COUNT_SCAN_DEFINED + 22
 } ScanCounter;
 
 /* A filter whose keys are plain columns of the scanned table. It rejects NULL keys. */

@@ -5,6 +5,7 @@
 
 #include "pg/compat.h"
 #include "runtime/scan_filters.h"
+#include "runtime/totals.h"
 
 static int64 filters_built;
 static int64 bytes_skipped;
@@ -17,17 +18,23 @@ void
 stats_count_filters(int64 built)
 {
 	filters_built += built;
+	totals_add(TOTAL_FILTERS_BUILT, built);
 }
 
 void
 stats_count_scan(const int64 *counters)
 {
+	/* A scan can read more than its files hold, since each process reads the footer. */
+	int64 skipped = Max(0, counters[COUNT_BYTES_TOTAL] - counters[COUNT_BYTES_READ]) +
+					counters[COUNT_BLOCKS_SKIPPED] * BLCKSZ;
+
 	for (int i = 0; i < COUNT_SCAN_DEFINED; i++)
 		totals[i] += counters[i];
-
-	/* A scan can read more than its files hold, since each process reads the footer. */
-	bytes_skipped += Max(0, counters[COUNT_BYTES_TOTAL] - counters[COUNT_BYTES_READ]) +
-					 counters[COUNT_BLOCKS_SKIPPED] * BLCKSZ;
+	bytes_skipped += skipped;
+	totals_add(TOTAL_ROWS_REMOVED, counters[COUNT_ROWS_REMOVED]);
+	totals_add(TOTAL_BYTES_READ, counters[COUNT_BYTES_READ]);
+	totals_add(TOTAL_BYTES_SKIPPED, skipped);
+	totals_add(TOTAL_REQUESTS, counters[COUNT_REQUESTS]);
 }
 
 Datum

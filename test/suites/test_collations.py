@@ -4,12 +4,30 @@ from harness import SERIAL, ClusterTest
 
 
 class Collations(ClusterTest):
-    def test_an_exact_key_does_not_split_a_caseless_group(self) -> None:
+    def setUp(self) -> None:
+        super().setUp()
         if not self.db.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
             self.skipTest("this server has no ICU")
         self.db.run("""
-            CREATE COLLATION caseless
-                (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+            CREATE COLLATION IF NOT EXISTS caseless
+                (provider = icu, locale = 'und-u-ks-level2', deterministic = false)""")
+
+    def test_caseless_names_are_not_hashed(self) -> None:
+        """PostgreSQL's own hash join would miss these matches."""
+        self.db.run("""
+            CREATE TABLE upper_case AS SELECT ('A' || n)::name AS word
+            FROM generate_series(1, 50) AS n;
+            CREATE VIEW lower_case AS SELECT lower(word) AS word FROM upper_case OFFSET 0""")
+        self.db.set(SERIAL | {"sieve.force": "on"})
+        query = "SELECT count(*) FROM upper_case u, lower_case l "
+        query += "WHERE u.word = l.word COLLATE caseless"
+        self.db.set({"cpu_operator_cost": 0, "cpu_tuple_cost": 0})
+        with self.db.using({"sieve.enabled": "off"}):
+            self.assertEqual(self.db.value(query), 50)
+        self.assertEqual(self.db.value(query), 50)
+
+    def test_an_exact_key_does_not_split_a_caseless_group(self) -> None:
+        self.db.run("""
             CREATE TABLE words (word text COLLATE caseless);
             INSERT INTO words SELECT letter || n
             FROM unnest('{a, A}'::text[]) WITH ORDINALITY AS l (letter, place),

@@ -10,6 +10,14 @@ from samples import HEAP_JOIN, PARQUET_JOIN
 STORED_FILTER = "SELECT count(*) FROM sales WHERE sieve.might_contain((TABLE saved), product_id)"
 
 
+def notices_of(session: Session) -> list[str]:
+    notices: list[str] = []
+    session.connection.add_notice_handler(
+        lambda notice: notices.append(f"{notice.message_primary} {notice.message_hint}")
+    )
+    return notices
+
+
 class JoinChecks(unittest.TestCase):
     def assert_filtered(self, session: Session, *queries: str) -> None:
         for query in queries:
@@ -155,21 +163,51 @@ class Loading(JoinChecks):
         for settings in (SERIAL, PARALLEL):
             with self.cluster.connect(self.database) as session:
                 session.set(settings)
+                notices = notices_of(session)
                 first = session.rows(PARQUET_JOIN)
                 self.assertEqual(session.rows(PARQUET_JOIN), first)
+                self.assertEqual(["too late" in notice for notice in notices], [True])
                 self.assert_filtered(session, PARQUET_JOIN)
+
+    def test_no_totals(self) -> None:
+        with self.cluster.connect(self.database) as session:
+            self.assertEqual(session.error("TABLE sieve.totals").sqlstate, "55000")
 
     def test_create_extension_says_how_to_preload(self) -> None:
         with self.cluster.new_database(extension=False) as session:
-            notices = []
-            session.connection.add_notice_handler(
-                lambda notice: notices.append(f"{notice.message_primary} {notice.message_hint}")
-            )
+            notices = notices_of(session)
             session.run("CREATE EXTENSION pg_sieve")
             session.run(re.findall("ALTER [^;]*", "\n".join(notices))[0])
         with self.cluster.connect(session.database) as session:
             samples.create_heap_tables(session)
             self.assert_filtered(session, HEAP_JOIN)
+
+
+class Totals(unittest.TestCase):
+    def test_totals_of_all_sessions(self) -> None:
+        with Cluster() as cluster, cluster.new_database() as session:
+            samples.create_tables(session, scratch_directory())
+            columns = "filters_built, rows_removed, bytes_read, bytes_skipped"
+            added = "engine_queries, bytes_spilled, " + columns
+            before = session.rows(f"SELECT {added} FROM sieve.totals")[0]
+            with cluster.connect(session.database) as other:
+                other.set({"sieve.force": "on", "work_mem": "64kB"})
+                other.run(f"EXPLAIN {PARQUET_JOIN}")
+                other.run(PARQUET_JOIN)
+                numbers = "SELECT i FROM generate_series(1, 99999) AS i ORDER BY -i"
+                kilobytes = other.total(numbers, "Disk Usage")
+                own = other.rows(f"SELECT {columns} FROM sieve.stats()")[0]
+            after = session.rows(f"SELECT {added} FROM sieve.totals")[0]
+            queries, spilled, *others = (a - b for a, b in zip(after, before, strict=True))
+            self.assertEqual((queries, tuple(others)), (2, own))
+            self.assertTrue(all(own))
+            self.assertGreaterEqual(spilled // 1024 + 1, kilobytes)
+            self.assertGreater(kilobytes, 0)
+
+            session.run("CREATE ROLE watcher; SET ROLE watcher")
+            self.assertEqual(session.error("TABLE sieve.totals").sqlstate, "42501")
+            session.run("RESET ROLE; GRANT pg_monitor TO watcher; SET ROLE watcher")
+            self.assertEqual(session.value("SELECT requests FROM sieve.totals"), 0)
 
 
 class Neighbours(JoinChecks):

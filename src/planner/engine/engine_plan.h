@@ -58,6 +58,7 @@ typedef struct EnginePlan
 
 	List *sort_uses;
 	List *shared_ctes;
+	bool has_lowered;
 	List *refusals;
 	List *initplans; /* SubPlan, those that the leader runs */
 } EnginePlan;

@@ -348,7 +348,7 @@ lower_top(EnginePlan *engine, Plan *plan)
 {
 	CustomScan *node = replace(plan, &sieve_batch_methods);
 	Plan **root = &outerPlan(node);
-	EngineSpec spec = {.refusals = engine->refusals};
+	EngineSpec spec = {.is_first = !engine->has_lowered, .refusals = engine->refusals};
 
 	if (IsA(plan, Gather))
 	{
@@ -360,6 +360,7 @@ lower_top(EnginePlan *engine, Plan *plan)
 		spec.sent_params = column_list(((Gather *) plan)->initParam);
 	}
 	engine->refusals = NIL;
+	engine->has_lowered = true;
 	node->custom_private = engine_spec_pack(&spec);
 	if (is_custom_node(*root, &sieve_top_methods))
 	{

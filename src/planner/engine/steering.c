@@ -1,5 +1,6 @@
 #include "planner/engine/steering.h"
 
+#include "catalog/pg_class.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -7,6 +8,8 @@
 #include "optimizer/tlist.h"
 
 #include "pg/compat.h"
+#include "pg/settings.h"
+#include "scan/parquet/fdw.h"
 
 typedef struct Settings
 {
@@ -23,6 +26,7 @@ static create_upper_paths_hook_type next_upper_paths_hook;
 /* Of the innermost call of the planner. A function that it folds may plan queries of its own. */
 static Steering *current;
 static Settings users_settings;
+static bool has_warned;
 
 static Settings
 read_settings(void)
@@ -119,13 +123,30 @@ handicap_indexes(PlannerInfo *root, RelOptInfo *relation)
 	}
 }
 
+/* The planner was called before there was a hook, and then loaded the library for a foreign table.
+ */
+static void
+note_late_load(const RangeTblEntry *entry)
+{
+	if (has_warned || !sieve_enabled || entry->rtekind != RTE_RELATION ||
+		entry->relkind != RELKIND_FOREIGN_TABLE || !fdw_owns_table(entry->relid))
+		return;
+	has_warned = true;
+	ereport(NOTICE, (errmsg("this query loaded pg_sieve, too late to use its filters and engine"),
+					 errdetail("Later queries in this session use them."),
+					 errhint("Add pg_sieve to session_preload_libraries.")));
+}
+
 static void
 steer_scans(PlannerInfo *root, RelOptInfo *relation, Index index, RangeTblEntry *entry)
 {
 	if (next_rel_pathlist_hook != NULL)
 		next_rel_pathlist_hook(root, relation, index, entry);
 	if (current == NULL)
+	{
+		note_late_load(entry);
 		return;
+	}
 	if (entry->rtekind == RTE_RELATION && relation->partial_pathlist != NIL)
 		note_workers(relation, entry->relid);
 	current->has_indexes |= relation->indexlist != NIL;
