@@ -13,7 +13,7 @@
 #include "runtime/nodes.h"
 #include "runtime/totals.h"
 
-/* With the default parallel_setup_cost, the leader runs alone for 8 ms: what a worker costs. */
+/* With the default parallel_setup_cost, a worker takes 8 ms to start. */
 #define MILLISECONDS_PER_COST 0.008
 
 typedef struct Driver
@@ -36,7 +36,8 @@ launch_if_slow(Team *team)
 
 	INSTR_TIME_SET_CURRENT(now);
 	INSTR_TIME_SUBTRACT(now, self->began);
-	if (INSTR_TIME_GET_MILLISEC(now) < parallel_setup_cost * MILLISECONDS_PER_COST)
+	if (INSTR_TIME_GET_MILLISEC(now) <
+		self->spec.head_start * parallel_setup_cost * MILLISECONDS_PER_COST)
 		return;
 	team->consider_workers = NULL;
 	workers_launch(&self->workers);
@@ -66,7 +67,7 @@ start(Driver *self)
 	}
 
 	workers_prepare(&self->workers, &self->node.ss.ps, &self->spec);
-	if (self->spec.starts_late && parallel_leader_participation)
+	if (self->spec.head_start > 0 && parallel_leader_participation)
 	{
 		INSTR_TIME_SET_CURRENT(self->began);
 		self->engine.team.consider_workers = launch_if_slow;

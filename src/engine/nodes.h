@@ -23,7 +23,7 @@ typedef struct EngineSpec
 {
 	int workers;
 	bool is_first;		/* of the statement's engines */
-	bool starts_late;	/* workers wait until the leader has run for a while */
+	int head_start;		/* how long the leader runs alone, in times the start of a worker */
 	int worker_node_id; /* for the node at the top of a worker's plan */
 	List *sent_params;	/* the executor parameters that workers need, as integers */
 	List *refusals;		/* String: what the statement leaves to the row executor, and why */

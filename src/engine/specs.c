@@ -5,7 +5,7 @@ List *
 engine_spec_pack(const EngineSpec *spec)
 {
 	return list_make3(
-		list_make4_int(spec->workers, spec->is_first, spec->starts_late, spec->worker_node_id),
+		list_make4_int(spec->workers, spec->is_first, spec->head_start, spec->worker_node_id),
 		spec->sent_params, spec->refusals);
 }
 

@@ -171,6 +171,13 @@ query_shared_filter(QueryState *query, int id)
 	return has_segment(query) ? &query->shared->filters[id - 1] : NULL;
 }
 
+/* The area sets 64 kB aside for each size that it meets, up to 8 kB, and then gives whole pages. */
+static Size
+allocation_size(Size size)
+{
+	return size <= 1024 ? 1024 : size <= 4096 ? 4096 : Max(size, 3 * 4096);
+}
+
 /* The lock keeps the query's processes from all counting on the same free space. */
 static dsa_pointer
 make_message(QueryState *query, const void *bytes, Size size, bool is_needed)
@@ -179,7 +186,7 @@ make_message(QueryState *query, const void *bytes, Size size, bool is_needed)
 
 	LWLockAcquire(&query->shared->lock, LW_EXCLUSIVE);
 	dsa_set_size_limit(query->area, is_needed ? SIZE_MAX : shared_memory_to_spare());
-	pointer = dsa_allocate_extended(query->area, offsetof(Message, bytes) + size,
+	pointer = dsa_allocate_extended(query->area, allocation_size(offsetof(Message, bytes) + size),
 									DSA_ALLOC_HUGE | DSA_ALLOC_NO_OOM);
 	LWLockRelease(&query->shared->lock);
 	if (DsaPointerIsValid(pointer))

@@ -18,7 +18,8 @@
 #include "runtime/spec.h"
 
 /* In units of parallel_setup_cost. */
-#define SURELY_LONG 50.0
+#define SURELY_LONG 110.0
+#define LONGEST_HEAD_START 4
 
 static void lower_rows(EnginePlan *engine, Plan **slot);
 static Plan *lower_input(EnginePlan *engine, Plan *plan);
@@ -342,6 +343,20 @@ may_skip(Plan *plan)
 	return false;
 }
 
+/* A worker that comes just before the end only delays it, so a short plan waits the longest. */
+static int
+head_start(Plan *top)
+{
+	double shortness;
+
+	if (sieve_force || parallel_setup_cost == 0)
+		return 0;
+	shortness = SURELY_LONG * parallel_setup_cost / Max(top->total_cost, 1);
+	if (shortness <= 1)
+		return may_skip(outerPlan(top));
+	return (int) Min(shortness + 0.5, LONGEST_HEAD_START);
+}
+
 /* "plan" is a Gather, or anything else for an engine without workers. */
 static Plan *
 lower_top(EnginePlan *engine, Plan *plan)
@@ -353,9 +368,7 @@ lower_top(EnginePlan *engine, Plan *plan)
 	if (IsA(plan, Gather))
 	{
 		spec.workers = ((Gather *) plan)->num_workers;
-		spec.starts_late =
-			!sieve_force && parallel_setup_cost > 0 &&
-			(plan->total_cost < SURELY_LONG * parallel_setup_cost || may_skip(*root));
+		spec.head_start = head_start(plan);
 		spec.worker_node_id = plan_new_node_id(engine->editor);
 		spec.sent_params = column_list(((Gather *) plan)->initParam);
 	}

@@ -15,6 +15,8 @@
 
 /* In units of parallel_setup_cost. */
 #define LEAST_COST 2.0
+/* Costs are those of rows, and Parquet is read so much faster. */
+#define LEAST_COST_OF_FILES 20.0
 
 typedef struct Survey
 {
@@ -24,6 +26,7 @@ typedef struct Survey
 	Bitmapset *local_params; /* that a subplan sets for its own test */
 	int workers;
 	int large_scans;
+	bool has_large_heap;
 } Survey;
 
 static bool
@@ -63,6 +66,7 @@ count_workers(Survey *survey, const Scan *scan)
 			workers = Max(workers, list_nth_int(steering->workers, i));
 	survey->workers = Max(survey->workers, workers);
 	survey->large_scans += workers > 0;
+	survey->has_large_heap |= workers > 0 && IsA(scan, SeqScan);
 }
 
 static bool
@@ -137,7 +141,8 @@ engine_plan_workers(EnginePlan *engine, Gather *top, Cost cost)
 	ListCell *cell;
 
 	if (cost < LEAST_COST * parallel_setup_cost || !is_parallel_safe(&survey, outerPlan(top)) ||
-		survey.workers == 0)
+		survey.workers == 0 ||
+		(!survey.has_large_heap && cost < LEAST_COST_OF_FILES * parallel_setup_cost))
 		return 0;
 	survey.params = bms_del_members(survey.params, survey.local_params);
 	if (!can_send_params(&survey) || reads_temporary_table(statement))
