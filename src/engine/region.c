@@ -26,7 +26,7 @@ typedef struct RegionHeader
 	Size kept; /* for each account */
 	Size pool; /* what is left of it */
 	RegionOffset untouched;
-	RegionOffset small_pages; /* where they start to be worth replacing */
+	RegionOffset small_pages;				/* where they start to be worth replacing */
 	RegionOffset free_pieces[SIZE_CLASSES]; /* of 2^n bytes, linked through their first word */
 } RegionHeader;
 
@@ -119,11 +119,12 @@ region_create(Region *region, RegionPlan plan, MemoryContext owner)
 	}
 	unmap_with(region, owner);
 	header = (RegionHeader *) region->base;
-	*header = (RegionHeader){.size = region->size,
-							 .kept = allowance / 2,
-							 .pool = allowance / 2 * plan.account_count,
-							 .untouched = start,
-							 .small_pages = plan.is_shared ? start + SMALL_PAGES_SIZE : region->size};
+	*header =
+		(RegionHeader){.size = region->size,
+					   .kept = allowance / 2,
+					   .pool = allowance / 2 * plan.account_count,
+					   .untouched = start,
+					   .small_pages = plan.is_shared ? start + SMALL_PAGES_SIZE : region->size};
 	SpinLockInit(&header->lock);
 	return true;
 }
@@ -132,7 +133,8 @@ void
 region_attach(Region *region, int id, MemoryContext owner)
 {
 	struct shmid_ds segment;
-	void *base = shmctl(id, IPC_STAT, &segment) == 0 ? attach_aligned(id, segment.shm_segsz) : MAP_FAILED;
+	void *base =
+		shmctl(id, IPC_STAT, &segment) == 0 ? attach_aligned(id, segment.shm_segsz) : MAP_FAILED;
 
 	if (base == MAP_FAILED)
 		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY),

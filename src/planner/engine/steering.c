@@ -11,6 +11,9 @@
 #include "pg/settings.h"
 #include "scan/parquet/fdw.h"
 
+/* A smaller table is read quickly enough without the engine. */
+#define FEWEST_ROWS_NOTED 10000
+
 typedef struct Settings
 {
 	bool merges;
@@ -126,10 +129,11 @@ handicap_indexes(PlannerInfo *root, RelOptInfo *relation)
 /* The planner was called before there was a hook, and then loaded the library for a foreign table.
  */
 static void
-note_late_load(const RangeTblEntry *entry)
+note_late_load(const RelOptInfo *relation, const RangeTblEntry *entry)
 {
-	if (has_warned || !sieve_enabled || entry->rtekind != RTE_RELATION ||
-		entry->relkind != RELKIND_FOREIGN_TABLE || !fdw_owns_table(entry->relid))
+	if (has_warned || !sieve_enabled || relation->tuples < FEWEST_ROWS_NOTED ||
+		entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_FOREIGN_TABLE ||
+		!fdw_owns_table(entry->relid))
 		return;
 	has_warned = true;
 	ereport(NOTICE, (errmsg("this query loaded pg_sieve, too late to use its filters and engine"),
@@ -144,7 +148,7 @@ steer_scans(PlannerInfo *root, RelOptInfo *relation, Index index, RangeTblEntry 
 		next_rel_pathlist_hook(root, relation, index, entry);
 	if (current == NULL)
 	{
-		note_late_load(entry);
+		note_late_load(relation, entry);
 		return;
 	}
 	if (entry->rtekind == RTE_RELATION && relation->partial_pathlist != NIL)
