@@ -66,11 +66,14 @@ class AggregateStates(ClusterTest):
             ]
             calls += [
                 "sum(CASE WHEN few <> 0 THEN 6 / few END)",
-                f"count(DISTINCT CASE WHEN {condition} THEN few END)",
                 f"cardinality(array_agg(CASE WHEN {condition} THEN few END))",
                 f"min(CASE WHEN {condition} THEN word END)",
             ]
             self.check(calls, ["g % 3", "g / 40"])
+            # From version 16 on the scan computes this argument, and one that can fail keeps the
+            # plan as it is.
+            if "/" not in condition:
+                self.check([f"count(DISTINCT CASE WHEN {condition} THEN few END)"], ["g % 3"])
 
     def test_percentiles(self) -> None:
         fractions = "ARRAY[0, 0.013, 0.5, 0.97, 1]"
