@@ -87,6 +87,17 @@ plan_list_nodes(Plan *plan, List *nodes)
 	return nodes;
 }
 
+List *
+plan_list_all_nodes(PlannedStmt *statement)
+{
+	List *nodes = NIL;
+	ListCell *cell;
+
+	foreach (cell, plan_root_slots(statement))
+		nodes = plan_list_nodes(*(Plan **) lfirst(cell), nodes);
+	return nodes;
+}
+
 static int
 highest_node_id(Plan *plan)
 {

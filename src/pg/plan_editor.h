@@ -22,6 +22,7 @@ extern List *plan_child_slots(Plan *plan);
 extern List *plan_root_slots(PlannedStmt *statement);
 /* Adds the node and all beneath it to a list. */
 extern List *plan_list_nodes(Plan *plan, List *nodes);
+extern List *plan_list_all_nodes(PlannedStmt *statement);
 
 /* One more than the highest id in use. */
 extern int plan_node_id_limit(PlanEditor *editor);

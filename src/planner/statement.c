@@ -137,18 +137,34 @@ is_cheaper(const PlanCandidate *ours, const PlanCandidate *stock, const PlanRequ
 		   const Query *query)
 {
 	Cost cost = engine_plan_cost(&ours->engine);
+	bool wins = cost < rival_plan_cost(&ours->engine, stock->editor.statement);
 	PlanCandidate fair;
 
-	if (cost < cost_of(stock) || !ours->steering.has_raised_estimates)
-		return cost < cost_of(stock);
+	if (wins || !ours->steering.has_raised_estimates)
+		return wins;
 	make_plan(&fair, request, (Query *) copyObjectImpl(query),
 			  (Steering){.raises_estimates = true});
-	return cost < cost_of(&fair);
+	return cost < rival_plan_cost(&ours->engine, fair.editor.statement);
+}
+
+/* Plans without PostgreSQL's workers. True if the engine's plan is the better one. */
+static bool
+try_plan(PlanCandidate *ours, const PlanCandidate *stock, const PlanRequest *request, Query *query,
+		 bool steers, bool rewrites)
+{
+	Query *copy = copyObject(query);
+
+	if (rewrites)
+		rewrite(copy);
+	make_plan(ours, request, copy, (Steering){true, steers, steers});
+	return choose_engines(ours, request, query) &&
+		   (sieve_force || is_cheaper(ours, stock, request, query));
 }
 
 /*
  * Where another order of joins, or another way to a table's rows, could raise an error that
- * PostgreSQL's plan does not, the second plan is just the one that it makes without workers.
+ * PostgreSQL's plan does not, the second plan is just the one that it makes without workers. That
+ * one is also tried if the steered plan loses, unless index lookups would lose their workers.
  */
 static PlannedStmt *
 plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
@@ -167,19 +183,14 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 
 	steers = may_replan && (cost_of(&stock) >= SMALLEST_REPLANNED_COST || sieve_force) &&
 			 !is_cursor(request) && !errors_depend_on_plan(stock.editor.statement);
-	if (may_replan && (steers || stock.editor.statement->parallelModeNeeded))
-	{
-		Query *copy = copyObject(spare);
-
-		if (steers && survey.has_subqueries)
-			rewrite(copy);
-		make_plan(&second, request, copy, (Steering){true, steers, steers});
-		if ((catalog_changes == SharedInvalidMessageCounter ||
-			 reads_same_tables(&stock, &second)) &&
-			choose_engines(&second, request, spare) &&
-			(sieve_force || is_cheaper(&second, &stock, request, spare)))
-			return finish(&second);
-	}
+	if (steers && try_plan(&second, &stock, request, spare, true, survey.has_subqueries) &&
+		(catalog_changes == SharedInvalidMessageCounter || reads_same_tables(&stock, &second)))
+		return finish(&second);
+	if (may_replan && stock.editor.statement->parallelModeNeeded &&
+		!(steers && plan_uses_index(stock.editor.statement)) &&
+		try_plan(&second, &stock, request, spare, false, false) &&
+		(catalog_changes == SharedInvalidMessageCounter || reads_same_tables(&stock, &second)))
+		return finish(&second);
 	if (!stock.editor.statement->parallelModeNeeded)
 		choose_engines(&stock, request, spare);
 	return finish(&stock);

@@ -8,6 +8,8 @@
 #define HEAP_SCAN_SPEEDUP 2.0
 /* Each worker adds about this share of one process. */
 #define WORKER_GAIN 0.7
+/* Lookups are costed as reads from disk, and mostly find their pages in memory. */
+#define LOOKUP_DISCOUNT 0.6
 
 static bool
 uses_index(const Plan *plan)
@@ -67,4 +69,38 @@ Cost
 engine_plan_cost(const EnginePlan *engine)
 {
 	return cost_of(engine, engine->editor->statement->planTree, 1);
+}
+
+static Cost
+cost_of_scans(PlannedStmt *statement)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	foreach (cell, plan_list_all_nodes(statement))
+		if (IsA(lfirst(cell), SeqScan))
+			cost += ((Plan *) lfirst(cell))->total_cost;
+	return cost;
+}
+
+Cost
+rival_plan_cost(const EnginePlan *engine, PlannedStmt *rival)
+{
+	Cost cost = rival->planTree->total_cost;
+	Cost scans = cost_of_scans(rival);
+
+	if (scans > cost / 2 || scans > cost_of_scans(engine->editor->statement) / 4)
+		return cost;
+	return scans + LOOKUP_DISCOUNT * (cost - scans);
+}
+
+bool
+plan_uses_index(PlannedStmt *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, plan_list_all_nodes(statement))
+		if (uses_index(lfirst(cell)))
+			return true;
+	return false;
 }

@@ -108,6 +108,9 @@ subplan_slot(const EnginePlan *engine, int plan_id)
 extern void engine_choose(EnginePlan *engine, bool is_cursor);
 /* cost.c. In the units of PostgreSQL's own plans. */
 extern Cost engine_plan_cost(const EnginePlan *engine);
+/* Less than PostgreSQL says, if its plan looks up the rows that the engine would scan for. */
+extern Cost rival_plan_cost(const EnginePlan *engine, PlannedStmt *rival);
+extern bool plan_uses_index(PlannedStmt *statement);
 /* lowering.c */
 extern void engine_lower(EnginePlan *engine);
 

@@ -10,17 +10,6 @@
 #include "expr/expression.h"
 #include "planner/hazards.h"
 
-static List *
-all_nodes(const EnginePlan *engine)
-{
-	List *nodes = NIL;
-	ListCell *cell;
-
-	foreach (cell, plan_root_slots(engine->editor->statement))
-		nodes = plan_list_nodes(*(Plan **) lfirst(cell), nodes);
-	return nodes;
-}
-
 /* EXPLAIN finds the fields of an anonymous record only through PostgreSQL's own node. */
 static bool
 has_record(const Plan *plan)
@@ -40,7 +29,7 @@ cte_refusal(const EnginePlan *engine, List *readers, Demands demands)
 	Plan *body = *subplan_slot(engine, plan_id);
 	ListCell *cell;
 
-	foreach (cell, all_nodes(engine))
+	foreach (cell, plan_list_all_nodes(engine->editor->statement))
 		if (IsA(lfirst(cell), CteScan) && lfirst_node(CteScan, cell)->ctePlanId == plan_id &&
 			!list_member_ptr(readers, lfirst(cell)))
 			return "something outside this engine reads the CTE too";
@@ -78,7 +67,8 @@ shared_ctes_drop_initplans(const EnginePlan *engine)
 	ListCell *cell;
 	ListCell *initplan;
 
-	foreach (cell, engine->shared_ctes != NIL ? all_nodes(engine) : NIL)
+	foreach (cell,
+			 engine->shared_ctes != NIL ? plan_list_all_nodes(engine->editor->statement) : NIL)
 	{
 		Plan *plan = lfirst(cell);
 
