@@ -1,15 +1,17 @@
 """Fuzzes the readers of outside input that need a server. Those that need none are in test/fuzz.
 
 Whatever comes in, a statement must succeed or raise an error that is not an internal one.
-SIEVE_TEST_SEED changes the seed, and MUTATIONS the number of inputs for each reader.
+SIEVE_TEST_SEED changes the seed. FUZZ_SECONDS makes each run go on for at least that long.
 """
 
 import json
 import os
 import random
 import shutil
+import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -24,7 +26,8 @@ pq = require("pyarrow.parquet")
 delta = require("delta_writer")
 iceberg = require("iceberg_writer")
 
-MUTATIONS = int(os.environ.get("MUTATIONS", "60"))
+MIN_INPUTS = 60
+MIN_SECONDS = float(os.environ.get("FUZZ_SECONDS", "0"))
 # None of these is an address, so no input can lead a request away from the mock.
 ODD_TEXTS = [
     "",
@@ -49,7 +52,17 @@ PRUNING = """SELECT t::text FROM t
     WHERE n < 9 AND day > '2024-01-01' AND at > '2023-01-01' AND d > 1 AND s < 'b'"""
 
 
-def mutate_bytes(data: bytes) -> bytes:
+def repeated(change: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A small input has few single changes, which a long run would soon have tried."""
+
+    def change_some_times(value: Any) -> Any:
+        value = change(value)
+        return change_some_times(value) if random.random() < 0.4 else value
+
+    return change_some_times
+
+
+def change_bytes(data: bytes) -> bytes:
     start = random.randrange(len(data) + 1)
     kind = random.random()
     if kind < 0.7:
@@ -59,20 +72,25 @@ def mutate_bytes(data: bytes) -> bytes:
     return data[:start] + inserted + data[start + random.randrange(4) :]
 
 
-def mutate(value: Any) -> Any:
+def change_value(value: Any) -> Any:
     """Changes one place in a JSON value, or in the JSON that one of its strings holds."""
     if isinstance(value, dict | list) and value and random.random() < 0.93:
         changed = value.copy()
         key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        changed[key] = mutate(value[key])
+        changed[key] = change_value(value[key])
         if random.random() < 0.05:
             del changed[key]
         return changed
     if isinstance(value, str) and value.startswith("{") and random.random() < 0.9:
-        return json.dumps(mutate(json.loads(value)))
+        with suppress(ValueError):
+            return json.dumps(change_value(json.loads(value)))
     if isinstance(value, str) and random.random() < 0.6:
-        return mutate_bytes(value.encode()).decode(errors="replace")
+        return change_bytes(value.encode(errors="replace")).decode(errors="replace")
     return random.choice(ODD_VALUES)
+
+
+mutate_bytes = repeated(change_bytes)
+mutate = repeated(change_value)
 
 
 class MutatedInput(ClusterTest):
@@ -89,7 +107,9 @@ class MutatedInput(ClusterTest):
     def fuzz(self, sql: str, next_input: Callable[[], object]) -> None:
         """The statement must work on the input as it is."""
         outcomes: Counter[bool] = Counter()
-        for number in range(MUTATIONS + 1):
+        end = time.monotonic() + MIN_SECONDS
+        while (number := outcomes.total()) <= MIN_INPUTS or time.monotonic() < end:
+            self.store.log.clear()
             given = next_input() if number else None
             try:
                 with self.db.connection.transaction(force_rollback=True):
@@ -100,6 +120,8 @@ class MutatedInput(ClusterTest):
                 self.assertTrue(is_clean, f"input {number}: {error}\n{given!r:.3000}")
                 outcomes[False] += 1
         self.assertTrue(outcomes[False], "no input was refused")
+        if MIN_SECONDS:
+            print(f"# {outcomes[True]} inputs were read and {outcomes[False]} refused")
 
     def fuzz_files(self, sql: str, paths: list[Path], change: Callable[[bytes], bytes]) -> None:
         originals = {path: path.read_bytes() for path in paths}
