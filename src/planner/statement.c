@@ -27,6 +27,8 @@
 #define SMALLEST_COST 100.0
 #define SMALLEST_REPLANNED_COST 2000.0
 
+#define REFUSAL_LOOKUPS "its index lookups would lose their workers"
+
 typedef struct PlanCandidate
 {
 	PlanEditor editor;
@@ -70,8 +72,7 @@ static bool
 refuse(PlanCandidate *candidate, const char *reason)
 {
 	if (sieve_debug)
-		candidate->engine.refusals =
-			lappend(candidate->engine.refusals, makeString(psprintf("statement (%s)", reason)));
+		engine_note_refusal(&candidate->engine, "statement", reason);
 	return false;
 }
 
@@ -87,6 +88,17 @@ choose_engines(PlanCandidate *candidate, const PlanRequest *request, Query *quer
 		candidate->steering.tables != NIL && allows_workers(request, query);
 	engine_choose(&candidate->engine, is_cursor(request));
 	return candidate->engine.tops != NULL;
+}
+
+/* No engine runs beneath PostgreSQL's Gather, so a plan that has one stays as it is. */
+static void
+choose_engines_unless_parallel(PlanCandidate *stock, const PlanRequest *request, Query *query,
+							   const char *reason)
+{
+	if (stock->editor.statement->parallelModeNeeded)
+		refuse(stock, reason);
+	else
+		choose_engines(stock, request, query);
 }
 
 static PlannedStmt *
@@ -186,10 +198,7 @@ try_lookups(PlanCandidate *stock, const PlanCandidate *ours, const PlanRequest *
 	if (!plan_has_lookups(stock->editor.statement) || !reads_same_tables(ours, stock) ||
 		is_cheaper(ours, stock, request, query))
 		return false;
-	if (stock->editor.statement->parallelModeNeeded)
-		refuse(stock, "its index lookups would lose their workers");
-	else
-		choose_engines(stock, request, query);
+	choose_engines_unless_parallel(stock, request, query, REFUSAL_LOOKUPS);
 	return true;
 }
 
@@ -309,10 +318,7 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 	}
 	if (!sieve_force && may_end_early(stock.editor.statement, spare))
 	{
-		if (stock.editor.statement->parallelModeNeeded)
-			refuse(&stock, REFUSAL_FIRST_ROWS);
-		else
-			choose_engines(&stock, request, spare);
+		choose_engines_unless_parallel(&stock, request, spare, REFUSAL_FIRST_ROWS);
 		return finish(&stock);
 	}
 
@@ -326,7 +332,7 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 	else if (!may_replan)
 		refuse(&stock, "it has PostgreSQL's workers, and cannot be planned again");
 	else if (steers && plan_has_lookups(stock.editor.statement))
-		refuse(&stock, "its index lookups would lose their workers");
+		refuse(&stock, REFUSAL_LOOKUPS);
 	else if (try_without_workers(&second, &stock, request, spare))
 		return finish(&second);
 	else

@@ -197,8 +197,8 @@ node_name(const Plan *plan)
 	}
 }
 
-static void
-note_part(EnginePlan *engine, const char *part, const char *refusal)
+void
+engine_note_refusal(EnginePlan *engine, const char *part, const char *refusal)
 {
 	engine->refusals =
 		list_append_unique(engine->refusals, makeString(psprintf("%s (%s)", part, refusal)));
@@ -208,7 +208,7 @@ static void
 note_refusal(EnginePlan *engine, const Plan *plan, const char *refusal)
 {
 	if (node_name(plan) != NULL)
-		note_part(engine, node_name(plan), refusal);
+		engine_note_refusal(engine, node_name(plan), refusal);
 }
 
 static bool
@@ -225,7 +225,8 @@ note_subqueries(EnginePlan *engine)
 
 	foreach (cell, plan_list_all_nodes(engine->editor->statement))
 		if (has_correlated_subquery((Node *) plan_expressions(lfirst(cell)), NULL))
-			note_part(engine, "subquery", "a join in its place could be slower, or differ");
+			engine_note_refusal(engine, "subquery",
+								"a join in its place could be slower, or differ");
 }
 
 static void

@@ -117,6 +117,7 @@ subplan_slot(const EnginePlan *engine, int plan_id)
 
 /* choice.c */
 extern void engine_choose(EnginePlan *engine, bool is_cursor);
+extern void engine_note_refusal(EnginePlan *engine, const char *part, const char *refusal);
 /* cost.c. In the units of PostgreSQL's own plans. */
 extern Cost engine_plan_cost(const EnginePlan *engine);
 /* Less than PostgreSQL says, if its plan looks up the rows that the engine would scan for. */
