@@ -45,12 +45,13 @@ static const struct
 	long before_version;
 	WriterTraits traits;
 } writers[] = {
-	/* Calls pages with NaN NULL, merges bounds as if signed (15323, 29347), miscounts (29321). */
+	/*
+	 * Calls pages with NaN NULL, merges bounds as if signed (15323, 29347), miscounts (29321), and
+	 * kept "9" as the maximum though a later page had "99" (25886). It gives no version.
+	 */
 	{"Polars", EVERY_VERSION,
 	 WRONG_FLOAT_BOUNDS | WRONG_UNSIGNED_BOUNDS | WRONG_WIDE_DECIMAL_BOUNDS | WRONG_NULL_COUNTS |
-		 ORDERS_BY_TYPE},
-	/* Kept "9" as the maximum though a later page had "99" (25886). It gives no version. */
-	{"Polars", EVERY_VERSION, MERGES_PREFIXES_AS_EQUAL},
+		 MERGES_PREFIXES_AS_EQUAL | ORDERS_BY_TYPE},
 	/* Polars' earlier writer, which gives no version, lost the maximum of integers too (7842). */
 	{"Arrow2", EVERY_VERSION, WRONG_BOUNDS | WRONG_NULL_COUNTS},
 
