@@ -210,6 +210,21 @@ class Partitions(ArchiveTest):
         self.restore()
         self.assertEqual(self.contents(), self.before)
 
+    def test_a_file_that_is_gone_is_never_an_empty_table(self) -> None:
+        path = self.root / "cold[2].parquet"
+        self.db.run("SELECT sieve.archive('cold', %s)", str(path))
+        uses = ("SELECT count(*) FROM cold", "SELECT sieve.restore('cold')")
+        path.rename(self.root / "cold2.parquet")
+        for sql in uses:
+            self.assert_fails("58P01", path.name, sql)
+        path.mkdir()
+        for sql in uses:
+            self.assert_fails("42809", path.name, sql)
+        path.rmdir()
+        (self.root / "cold2.parquet").rename(path)
+        self.restore()
+        self.assertEqual(self.contents(), self.before)
+
     def test_a_damaged_definition_is_an_error(self) -> None:
         self.archive()
         for definition in (
