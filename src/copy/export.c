@@ -14,6 +14,7 @@
 #include "copy/write/folders.h"
 #include "copy/write/order.h"
 #include "copy/write/scan_vectors.h"
+#include "lake/iceberg/versions.h"
 #include "lake/table_paths.h"
 #include "pg/compat.h"
 
@@ -91,6 +92,16 @@ start_progress(const Export *export)
 }
 
 static void
+check_file_name(const char *path)
+{
+	if (path != NULL && iceberg_is_metadata_name(path))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_NAME), errmsg("cannot write Parquet to \"%s\"", path),
+				 errdetail("A file of such a name is read as the metadata of an Iceberg table."),
+				 errhint("Choose a name that ends in \".parquet\".")));
+}
+
+static void
 open_destination(Exporter *self, const char *path)
 {
 	const ExportOptions *options = self->files.options;
@@ -99,9 +110,12 @@ open_destination(Exporter *self, const char *path)
 	if (options->partition_by != NIL || options->appends)
 		self->folders = export_folders_open(&self->files, path);
 	else
+	{
+		check_file_name(path);
 		self->file = export_file_open(
 			&self->files, path,
 			(NewFileOptions){.replaces = options->replaces, .is_read_only = options->is_read_only});
+	}
 }
 
 static QueryDesc *

@@ -305,6 +305,9 @@ class Partitions(ArchiveTest):
         self.assert_fails("22004", "null", "SELECT sieve.archive('cold', NULL)")
         self.assert_fails("42P01", "does not exist", "SELECT sieve.restore(1::regclass)")
         self.assert_fails("42602", "relative", "SELECT sieve.archive('cold', 'cold.parquet')")
+        self.assert_fails(
+            "42602", "Iceberg", f"SELECT sieve.archive('cold', '{self.root}/c.metadata.json')"
+        )
         self.assert_fails("22023", "one file", self.archiving(options='{"partition_by": "id"}'))
         self.assert_fails("55006", "active queries", f"{self.archiving()} FROM cold")
         self.assert_fails(

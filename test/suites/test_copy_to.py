@@ -128,6 +128,8 @@ class Sources(CopyTest):
             self.assert_refused(sqlstate, self.statement(source, options))
         self.assert_refused("0A000", "COPY t TO STDOUT (FORMAT parquet, partition_by 'k')")
         self.assert_refused("42602", self.statement("t", path="relative.parquet"))
+        for name in ("v1.metadata.json", "v1.metadata.json.gz"):
+            self.assert_refused("42602", self.statement("t", path=self.out / name))
         self.assert_refused("42809", self.statement("t", path=self.out))
         self.assert_refused("58P01", self.statement("t", path=self.out / "missing/f.parquet"))
 
