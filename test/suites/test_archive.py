@@ -235,6 +235,7 @@ class Partitions(ArchiveTest):
             '{"indexes": [{"sql": "ALTER TABLE cold ADD CHECK (true)"}]}',
             '{"triggers": [{"sql": "SELECT 1", "enabled": "O"}]}',
             '{"options": ["fillfactor"]}',
+            '{"types": [{"column": "id"}]}',
             '{"tablespace": "pg_global"}',
         ):
             edit = f"ALTER FOREIGN TABLE cold OPTIONS (SET heap_definition '{definition}')"
@@ -924,6 +925,34 @@ class Tables(ArchiveTest):
         self.db.run("ALTER TABLE IF EXISTS absent ADD n int")
         self.restore("t")
         self.db.run(";".join(changes).replace("pair", "couple"))
+
+    def test_indexes_and_triggers_follow_a_renamed_type(self) -> None:
+        self.db.run("""
+            CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TYPE tone AS ENUM ('low');
+            CREATE TYPE pair AS (a int, b int); CREATE DOMAIN tones AS tone[];
+            CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN END';
+            CREATE TABLE t (gone mood, m mood, s tones, p pair);
+            INSERT INTO t VALUES ('sad', 'sad', '{low}', (1, 2));
+            CREATE INDEX ON t (p) WHERE m IN ('sad', 'glad') AND s <> '{low}'::tone[];
+            CREATE INDEX ON t ((p = (1, 2)::pair));
+            CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON t
+                FOR EACH ROW WHEN (NEW.m = 'sad') EXECUTE FUNCTION nothing()""")
+        changes = """
+            ALTER TABLE t DROP gone; ALTER TABLE t RENAME m TO n;
+            ALTER TYPE mood RENAME TO spare; ALTER TYPE tone RENAME TO mood;
+            ALTER TYPE spare RENAME TO tone;
+            CREATE SCHEMA "Other one"; ALTER TYPE pair SET SCHEMA "Other one" """
+        definitions = """SELECT pg_get_indexdef(indexrelid) FROM pg_index
+            WHERE indrelid = 't'::regclass UNION ALL
+            SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgname = 'late' ORDER BY 1"""
+        self.db.run(f"BEGIN; {changes}")
+        expected = self.db.rows(definitions)
+        self.db.run("ROLLBACK")
+        self.archive("t")
+        self.db.run(changes)
+        self.restore("t")
+        self.assertEqual(self.db.rows(definitions), expected)
+        self.db.run('DROP SCHEMA "Other one" CASCADE')
 
     def test_a_file_that_reads_back_wrong_is_not_used(self) -> None:
         self.db.run("""

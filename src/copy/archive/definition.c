@@ -38,6 +38,17 @@
 	"SELECT jsonb_agg(jsonb_build_object('sql', pg_get_triggerdef(t.oid), 'enabled', tgenabled,"   \
 	"  'comment', obj_description(t.oid, 'pg_trigger')) ORDER BY tgname)" HEAP_ONLY_TRIGGERS
 
+/* What each column holds, below any domains and arrays. Statements name it in their constants. */
+#define TYPES                                                                                      \
+	"WITH RECURSIVE held (attname, type) AS ("                                                     \
+	"  SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1"                             \
+	"  UNION SELECT attname, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END"              \
+	"  FROM held JOIN pg_type ON oid = type)"                                                      \
+	" SELECT jsonb_agg(jsonb_build_object('column', attname, 'schema', nspname, 'name', typname)"  \
+	"  ORDER BY attname)"                                                                          \
+	" FROM held JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace"        \
+	" WHERE typtype <> 'd' AND typelem = 0 AND nspname <> 'pg_catalog'"
+
 static const char definition_query[] =
 	"SELECT jsonb_strip_nulls(jsonb_build_object("
 	"  'access_method', (SELECT amname FROM pg_am WHERE oid = c.relam),"
@@ -49,6 +60,7 @@ static const char definition_query[] =
 	"  'compression', (SELECT jsonb_agg(attname || '=' ||"
 	"      CASE attcompression WHEN 'l' THEN 'lz4' ELSE 'pglz' END) FROM pg_attribute"
 	"    WHERE attrelid = $1 AND attcompression <> '' AND NOT attisdropped),"
+	"  'types', (" TYPES "),"
 	"  'indexes', (" INDEXES "),"
 	"  'triggers', (" TRIGGERS ")))"
 	" FROM pg_class c WHERE c.oid = $1";

@@ -101,7 +101,7 @@ rebuild_settings(const Rebuild *rebuild)
 	foreach (cell, document_settings(rebuild->definition, "compression", NULL))
 	{
 		const DefElem *setting = lfirst(cell);
-		char *column = renamed_column(rebuild->renames, setting->defname);
+		char *column = renamed_column(&rebuild->renames, setting->defname);
 
 		if (column != NULL && TypeIsToastable(get_atttype(table, get_attnum(table, column))))
 			alter(table, (AlterTableCmd){
@@ -123,7 +123,7 @@ parse_statement(const char *sql)
 static bool
 follow_columns(const Rebuild *rebuild, Node *statement, const char *sql)
 {
-	if (apply_renames(rebuild->table, rebuild->renames, statement))
+	if (apply_renames(rebuild->table, &rebuild->renames, statement))
 		return true;
 	ereport(NOTICE, (errmsg("leaving out what uses a column that has been dropped"),
 					 errdetail_internal("%s", sql), errhidecontext(true)));

@@ -3,13 +3,14 @@
 #define SIEVE_COPY_ARCHIVE_REBUILD_H
 
 #include "copy/archive/document.h"
+#include "copy/archive/renames.h"
 #include "copy/archive/swap.h"
 
 typedef struct Rebuild
 {
 	Relation table;
 	JsonbContainer *definition;
-	List *renames;
+	Renames renames;
 	Oid caller; /* whose right to a tablespace counts as well as the owner's */
 } Rebuild;
 

@@ -1,23 +1,34 @@
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/heap.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
+#include "parser/parse_type.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "copy/archive/renames.h"
 #include "scan/parquet/options.h"
 
+typedef struct TypeRename
+{
+	List *then; /* its schema's name and its own */
+	List *now;
+} TypeRename;
+
 typedef struct NewNames
 {
-	List *columns;
+	const Renames *renames;
 	char *table; /* NULL in a trigger, whose rows are OLD and NEW */
 } NewNames;
 
-List *
-renames_of(Relation table)
+static List *
+column_renames(Relation table)
 {
 	List *renames = NIL;
 
@@ -35,26 +46,96 @@ renames_of(Relation table)
 }
 
 char *
-renamed_column(List *renames, const char *name)
+renamed_column(const Renames *renames, const char *name)
 {
 	ListCell *cell;
 
-	foreach (cell, renames)
+	foreach (cell, renames->columns)
 		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
 			return defGetString(lfirst(cell));
 	return SystemAttributeByName(name) != NULL ? pstrdup(name) : NULL;
 }
 
+static char *
+required_text(JsonbContainer *saved, const char *key)
+{
+	char *text = document_text(saved, key);
+
+	if (text == NULL)
+		document_raise_invalid("types");
+	return text;
+}
+
+static Oid
+innermost_type(Oid type)
+{
+	while (OidIsValid(get_element_type(type = getBaseType(type))))
+		type = get_element_type(type);
+	return type;
+}
+
+static List *
+type_names(Oid type)
+{
+	Type row = typeidType(type);
+	char *schema = get_namespace_name(((Form_pg_type) GETSTRUCT(row))->typnamespace);
+	List *names = list_make2(makeString(schema), makeString(typeTypeName(row)));
+
+	ReleaseSysCache(row);
+	return names;
+}
+
+/* An archive's column keeps any type that is not built in, so it shows what that is called now. */
+Renames
+renames_of(Relation table, JsonbContainer *definition)
+{
+	Renames renames = {column_renames(table)};
+	Oid id = RelationGetRelid(table);
+	ListCell *cell;
+
+	foreach (cell, document_objects(definition, "types"))
+	{
+		const char *column = renamed_column(&renames, required_text(lfirst(cell), "column"));
+
+		if (column == NULL)
+			continue;
+
+		TypeRename *rename = palloc(sizeof(TypeRename));
+
+		rename->then = list_make2(makeString(required_text(lfirst(cell), "schema")),
+								  makeString(required_text(lfirst(cell), "name")));
+		rename->now = type_names(innermost_type(get_atttype(id, get_attnum(id, column))));
+		renames.types = lappend(renames.types, rename);
+	}
+	return renames;
+}
+
+static void
+edit_type(TypeName *name, const Renames *renames)
+{
+	ListCell *cell;
+
+	foreach (cell, renames->types)
+	{
+		const TypeRename *rename = lfirst(cell);
+
+		if (!equal(name->names, rename->then))
+			continue;
+		name->names = rename->now;
+		return;
+	}
+}
+
 /* These return true, as a walker does to stop, at a column that is gone. */
 
 static bool
-edit_name(char **name, List *renames)
+edit_name(char **name, const Renames *renames)
 {
 	return *name != NULL && (*name = renamed_column(renames, *name)) == NULL;
 }
 
 static bool
-edit_names(List *names, List *renames)
+edit_names(List *names, const Renames *renames)
 {
 	ListCell *cell;
 
@@ -70,7 +151,7 @@ edit_reference(ColumnRef *reference, const NewNames *names)
 	Node *last = llast(reference->fields);
 
 	if (IsA(last, String))
-		return edit_name(&((String *) last)->sval, names->columns);
+		return edit_name(&((String *) last)->sval, names->renames);
 	/* The whole row, as in "sales.*". */
 	if (names->table != NULL)
 		reference->fields = list_make2(makeString(names->table), last);
@@ -84,16 +165,18 @@ edit_node(Node *node, void *argument)
 
 	if (node == NULL)
 		return false;
+	if (IsA(node, TypeName))
+		edit_type((TypeName *) node, names->renames);
 	if (IsA(node, ColumnRef))
 		return edit_reference((ColumnRef *) node, names);
 	if (IsA(node, IndexElem))
-		return edit_name(&((IndexElem *) node)->name, names->columns) ||
+		return edit_name(&((IndexElem *) node)->name, names->renames) ||
 			   edit_node(((IndexElem *) node)->expr, argument);
 	return raw_expression_tree_walker(node, edit_node, argument);
 }
 
 bool
-apply_renames(Relation table, List *renames, Node *statement)
+apply_renames(Relation table, const Renames *renames, Node *statement)
 {
 	NewNames names = {renames, pstrdup(RelationGetRelationName(table))};
 

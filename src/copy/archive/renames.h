@@ -8,12 +8,20 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
+#include "copy/archive/document.h"
+
+typedef struct Renames
+{
+	List *columns;
+	List *types; /* only those of the columns */
+} Renames;
+
 /* Call it while the table is foreign: a column's name in the file is the one that it had. */
-extern List *renames_of(Relation table);
+extern Renames renames_of(Relation table, JsonbContainer *definition);
 
 /* NULL for a column that is gone. */
-extern char *renamed_column(List *renames, const char *name);
+extern char *renamed_column(const Renames *renames, const char *name);
 /* Edits a raw IndexStmt, Constraint or CreateTrigStmt. False if it uses a column that is gone. */
-extern bool apply_renames(Relation table, List *renames, Node *statement);
+extern bool apply_renames(Relation table, const Renames *renames, Node *statement);
 
 #endif

@@ -40,7 +40,7 @@ sieve_restore(PG_FUNCTION_ARGS)
 	JsonbContainer *definition = document_parse(saved_definition(table));
 	TableOptions file = table_options_of(RelationGetRelid(table), GetUserId());
 	Caller caller = become_owner(table);
-	Rebuild rebuild = {table, definition, renames_of(table), caller.user};
+	Rebuild rebuild = {table, definition, renames_of(table, definition), caller.user};
 	/* It goes by the columns' options, which the swap removes. */
 	RowReader *reader = row_reader_open(table, &file, stored_columns(table));
 
