@@ -214,6 +214,19 @@ class Pruning(IcebergTest):
                 self.db.total(f"SELECT * FROM t WHERE {condition}", "Files Read"), read
             )
 
+    def test_bounds_of_floats_count_only_without_nan(self) -> None:
+        table = self.table([column(1, "id", "long"), column(2, "f", "double")])
+        rows = [{"id": n, "f": f} for n, f in enumerate([1.0, 2.0, 9.0, float("nan")])]
+        # As add_files leaves them if Polars or DuckDB wrote the row group that has the NaN.
+        (added,) = table.data(rows, row_group_size=2)
+        added.fields |= table.metrics(table.arrow(rows[:2]))
+        (counted,) = table.data(rows[:2], True)
+        counted.fields["nan_value_counts"] = [{"key": 2, "value": 0}]
+        table.commit([added, counted])
+        self.attach(table.folder)
+        self.assertEqual(self.ids("f = 9"), [2])
+        self.assertEqual(self.db.total("SELECT * FROM t WHERE f = 9", "Files Read"), 1)
+
     def test_unknown_transforms_prune_nothing(self) -> None:
         table = self.table()
         table.partition_by((1, "truncate[10]"))

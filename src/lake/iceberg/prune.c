@@ -370,6 +370,9 @@ metrics_may_match(IcebergScan *scan, Bytes path, int metrics_count)
 		const SchemaField *field = scan->fields[scan->metrics_columns[i]];
 		FieldBounds range = read_summary(field->kind, &scan->metrics[i].summary);
 
+		/* Many writers give a row group with NaN no bounds, and pyiceberg merges the others'. */
+		if (kind_form(field->kind) == VALUE_REAL && range.may_be_nan)
+			range.lower.form = range.upper.form = VALUE_NULL;
 		if (kind_form(field->kind) != VALUE_NULL)
 			set_range(scan, scan->metrics_columns[i], field, &range);
 	}

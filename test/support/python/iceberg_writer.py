@@ -99,6 +99,7 @@ def manifest_schema(partition: Json) -> Json:
         (104, "file_size_in_bytes", "long"),
         metric(109, "value_counts", 119, "long"),
         metric(110, "null_value_counts", 121, "long"),
+        metric(137, "nan_value_counts", 138, "long"),
         metric(125, "lower_bounds", 126, "bytes"),
         metric(128, "upper_bounds", 129, "bytes"),
         (131, "key_metadata", ["null", "bytes"]),
