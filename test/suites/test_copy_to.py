@@ -309,6 +309,17 @@ class Folders(CopyTest):
         file = next(self.out.glob("*/*"))
         self.assert_refused("42809", self.statement("t", "append", file))
 
+    def test_no_file_goes_where_a_log_would_leave_it_out(self) -> None:
+        (self.out / "metadata").mkdir()
+        self.copy("t", "append", self.out)
+        for name in ("_delta_log/0", ".hoodie/0", "_spark_metadata/0", "metadata/v1.metadata.json"):
+            log = self.out / name
+            log.parent.mkdir(exist_ok=True)
+            log.touch()
+            self.assert_refused("42809", self.statement("t", "append", self.out))
+            log.unlink()
+            log.parent.rmdir()
+
     def test_the_loser_of_a_race_takes_its_files_back(self) -> None:
         _, error = self.start_stopping("partition_by 'k'")
         (self.file / "k=20").chmod(0o777)

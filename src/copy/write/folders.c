@@ -19,6 +19,7 @@
 #include "copy/write/shred.h"
 #include "lake/bytes_map.h"
 #include "lake/directory/hive.h"
+#include "lake/directory/owners.h"
 #include "lake/listing.h"
 #include "lake/names.h"
 #include "pg/compat.h"
@@ -67,7 +68,17 @@ check_root(Store *store, const char *root, bool appends)
 	if (kind == PATH_FILE || kind == PATH_SPECIAL)
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a directory", root)));
-	if (kind == PATH_MISSING || appends)
+	if (kind == PATH_MISSING)
+		return;
+
+	const char *format = owners_format_at(store, root);
+
+	if (format != NULL)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("cannot add files to the %s table \"%s\"", format, root),
+						errdetail("Its log would not name them, so their rows would not be read."),
+						errhint("Write to another folder.")));
+	if (appends)
 		return;
 	listing_open(&listing, store, root);
 	if (listing_next(&listing) != NULL)

@@ -89,6 +89,24 @@ is_iceberg_metadata(const Listing *listing, const char *name)
 		   holds_iceberg_metadata(folder->store, path_join(folder->handle.name, name));
 }
 
+static bool
+has_marker(Store *store, OwnedFolder folder)
+{
+	char *marker = path_join(folder.path, kinds[folder.kind].marker);
+
+	return store_has_folder(store, marker) &&
+		   (folder.kind != OWNER_ICEBERG || holds_iceberg_metadata(store, marker));
+}
+
+const char *
+owners_format_at(Store *store, const char *folder)
+{
+	for (OwnerKind kind = 0; kind < OWNER_KINDS; kind++)
+		if (has_marker(store, (OwnedFolder){kind, folder}))
+			return kinds[kind].name;
+	return NULL;
+}
+
 Owners *
 owners_create(const LakeTable *table)
 {
@@ -180,12 +198,10 @@ check_owner(Owners *owners, OwnedFolder folder)
 		AllocSetContextCreate(CurrentMemoryContext, "sieve owner", ALLOCSET_SMALL_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(context);
 	Bytes key = bytes_of(psprintf("%d%s", folder.kind, folder.path));
-	char *marker = path_join(folder.path, kinds[folder.kind].marker);
 	const BytesMapEntry *known = bytes_map_lookup(owners->known, key);
 	const Owner *owner = known != NULL ? known->pointer : NULL;
 
-	if (owner == NULL && store_has_folder(store, marker) &&
-		(folder.kind != OWNER_ICEBERG || holds_iceberg_metadata(store, marker)))
+	if (owner == NULL && has_marker(store, folder))
 		owner = add_owner(owners, folder, key);
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(context);

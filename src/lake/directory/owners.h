@@ -43,6 +43,8 @@ extern bool owners_check_replaced(const Owners *owners, const Owner *owner, cons
 extern void owners_check_left_out(const Owners *owners, const Owner *owner, const char *folder,
 								  const char *file_name, bool is_first);
 
+/* The name of the format whose table starts in the folder, or NULL. */
+extern const char *owners_format_at(Store *store, const char *folder);
 /* Is the listed directory Iceberg's, and so holds no data files? */
 extern bool is_iceberg_metadata(const Listing *listing, const char *name);
 
