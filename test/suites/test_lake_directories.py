@@ -106,6 +106,18 @@ class Directories(ClusterTest):
             self.write(f"{name}/k={rounded}/f", id=[3])
             self.assertIn("would be rounded", self.db.error("TABLE t").message_primary)
 
+    def test_durations_in_different_units_become_intervals(self) -> None:
+        second = datetime.timedelta(seconds=1)
+        for unit in ("ns", "us"):
+            self.write(
+                unit,
+                same=pa.array([second], pa.duration("s")),
+                one=pa.array([second], pa.duration(unit)),
+                many=pa.array([[second]], pa.list_(pa.duration(unit))),
+            )
+        self.attach()
+        self.assertEqual(self.db.rows("TABLE t"), [(1, second, [second])] * 2)
+
     def test_a_key_may_start_with_an_underscore(self) -> None:
         self.write("_day=1/_hour=2/f", id=[1])
         self.write("_day=1/_hour=2/_x=y", id=[2])

@@ -21,6 +21,8 @@ typedef struct InferredColumn
 	FieldType type;
 	const char *first_path;
 	int64 last_file; /* the latest file that had it */
+	int32 duration_unit;
+	bool has_mixed_units;
 } InferredColumn;
 
 /* The union of the files' top-level fields, in order of first appearance. */
@@ -70,7 +72,7 @@ find_column(const SchemaUnion *schema, const char *name, int position, bool is_e
 }
 
 static void
-add_column(SchemaUnion *schema, const char *name, FieldType type)
+add_column(SchemaUnion *schema, const char *name, FieldType type, int32 duration_unit)
 {
 	if (list_length(schema->columns) == MaxHeapAttributeNumber)
 		ereport(ERROR,
@@ -81,13 +83,14 @@ add_column(SchemaUnion *schema, const char *name, FieldType type)
 	MemoryContext outer = MemoryContextSwitchTo(schema->context);
 	InferredColumn *column = palloc(sizeof(InferredColumn));
 
-	*column = (InferredColumn){pstrdup(name), type, pstrdup(schema->path), schema->files};
+	*column =
+		(InferredColumn){pstrdup(name), type, pstrdup(schema->path), schema->files, duration_unit};
 	schema->columns = lappend(schema->columns, column);
 	MemoryContextSwitchTo(outer);
 }
 
 static void
-widen_column(const SchemaUnion *schema, InferredColumn *column, FieldType type)
+widen_column(const SchemaUnion *schema, InferredColumn *column, FieldType type, int32 duration_unit)
 {
 	if (column->last_file == schema->files)
 	{
@@ -107,6 +110,9 @@ widen_column(const SchemaUnion *schema, InferredColumn *column, FieldType type)
 					   format_type_be(field_type_declared(type).oid), schema->path),
 			 errhint("Use CREATE FOREIGN TABLE to declare it as text, or to leave it out.")));
 	column->last_file = schema->files;
+	if (column->duration_unit == 0)
+		column->duration_unit = duration_unit;
+	column->has_mixed_units |= duration_unit != 0 && duration_unit != column->duration_unit;
 }
 
 static void
@@ -137,16 +143,17 @@ add_file(void *argument, const char *path, const ParquetMetadata *footer)
 			const ParquetField *field = &footer->root.children[i];
 			char *name = text_from_utf8(bytes_of(field->name));
 			InferredColumn *column = find_column(schema, name, i, true);
+			int32 unit = footer->columns[field->first_column].duration_unit;
 
 			if (column == NULL && pass > 0)
 				column = find_column(schema, name, i, false);
 			if (column != NULL)
 			{
-				widen_column(schema, column, parquet_field_type(footer, field));
+				widen_column(schema, column, parquet_field_type(footer, field), unit);
 				matched = bms_add_member(matched, i);
 			}
 			else if (pass > 0)
-				add_column(schema, name, parquet_field_type(footer, field));
+				add_column(schema, name, parquet_field_type(footer, field), unit);
 			pfree(name);
 		}
 	}
@@ -186,6 +193,17 @@ give_type_to_key(List *keys, const LakeColumn *column)
 	return false;
 }
 
+/* Durations are read as the numbers that are stored, unless those count different units. */
+static SqlType
+type_for_all_files(const InferredColumn *column)
+{
+	FieldType type = column->type;
+
+	if (column->has_mixed_units && type.element.oid == INT8OID)
+		type.element.oid = INTERVALOID;
+	return field_type_declared(type);
+}
+
 List *
 infer_columns(LakeTable *table)
 {
@@ -197,7 +215,7 @@ infer_columns(LakeTable *table)
 	foreach (cell, schema.columns)
 	{
 		const InferredColumn *inferred = lfirst(cell);
-		SqlType type = field_type_declared(inferred->type);
+		SqlType type = type_for_all_files(inferred);
 		LakeColumn *column = palloc(sizeof(LakeColumn));
 
 		*column = (LakeColumn){inferred->name, type.oid, type.typmod};
