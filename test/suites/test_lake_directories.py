@@ -93,6 +93,17 @@ class Directories(ClusterTest):
             self.assertEqual(len(rows), len(frame))
             self.assertEqual([row[:2] for row in rows], [row[2:] for row in rows])
 
+    def test_a_key_floors_nanoseconds_as_a_file_does(self) -> None:
+        last = [86400 * 10**9 - 1]
+        for name, kind, text in [
+            ("local", pa.timestamp("ns"), "1970-01-01 23:59:59.999999999"),
+            ("utc", pa.timestamp("ns", "UTC"), "1970-01-02 00:59:59.999999999+01"),
+            ("time", pa.time64("ns"), "23:59:59.999999999"),
+        ]:
+            self.write(f"{name}/k={text}/f", k=pa.array(last, kind), copy=pa.array(last, kind))
+            self.attach(name)
+            self.assertTrue(self.db.value("SELECT k = copy FROM t"), name)
+
     def test_an_inferred_key_never_rounds_a_later_folder(self) -> None:
         for name, first, fitting, rounded in [
             ("numeric", pa.scalar(decimal.Decimal("1.5")), "2.50", "2.55"),

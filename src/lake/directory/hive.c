@@ -13,6 +13,7 @@
 #include "lake/names.h"
 #include "lake/table_paths.h"
 #include "types/cast.h"
+#include "types/time_unit.h"
 
 typedef struct HiveKey
 {
@@ -166,6 +167,8 @@ hive_find_value(Request *request, int index, Bytes folders, LakeSource *source)
 
 	char *text = text_from_utf8(percent_decode(key.value));
 
+	if (source->type == TIMEOID || source->type == TIMESTAMPOID || source->type == TIMESTAMPTZOID)
+		drop_nanoseconds(text);
 	source->value =
 		InputFunctionCall(&column->input, text, column->input_parameter, column->base_typmod);
 	if (request->options.columns[index].is_inferred)

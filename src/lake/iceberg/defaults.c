@@ -9,6 +9,7 @@
 #include "lake/iceberg/defaults.h"
 #include "lake/iceberg/values.h"
 #include "lake/names.h"
+#include "types/time_unit.h"
 
 static void append_json(StringInfo output, const SchemaField *field, const Json *value);
 
@@ -23,18 +24,11 @@ static char *
 primitive_text(const SchemaField *field, const Json *value)
 {
 	char *text = pnstrdup(bytes_chars(value->text), value->text.size);
-	char *fraction = strchr(text, '.');
 
 	if (field->kind == FIELD_BINARY)
 		return psprintf("\\x%s", asc_tolower(text, strlen(text)));
-	/* PostgreSQL would round nanoseconds, which elsewhere we floor. */
-	if (kind_units_per_day(field->kind) > 1 && fraction != NULL)
-	{
-		size_t digits = strspn(++fraction, "0123456789");
-
-		if (digits > 6)
-			memmove(fraction + 6, fraction + digits, strlen(fraction + digits) + 1);
-	}
+	if (kind_units_per_day(field->kind) > 1)
+		drop_nanoseconds(text);
 	return text;
 }
 
