@@ -120,3 +120,20 @@ class AggregateStates(ClusterTest):
             json_agg(a.g) FILTER (WHERE a.g * b.g = 1)
             FROM t a, t b WHERE b.g <= 30 GROUP BY a.g % 2"""
         self.assertLess(self.spilling_node(sql, SERIAL)["Peak Memory Usage"], 1024)
+
+    def test_elements_of_arrays_are_not_sent_and_received(self) -> None:
+        """From version 16 on, array_agg would serialize its state that way."""
+        self.db.run(
+            """CREATE DOMAIN modest AS numeric;
+            CREATE TABLE e AS SELECT g, chr(233) || g AS latin, chr(26085) || g AS wide,
+                g::modest AS number, ('<a/>' || g)::xml AS fragment FROM t;
+            ALTER DOMAIN modest ADD CHECK (VALUE < 0) NOT VALID; ANALYZE e"""
+        )
+        session = {"client_encoding": "LATIN1", "xmloption": "document", "work_mem": "64kB"}
+        for element in "latin", "wide", "to_jsonb(wide)", "number", "fragment", "g":
+            sql = f"SELECT g % 3000, length(array_agg({element})::text) FROM e GROUP BY 1"
+            for settings in SERIAL, PARALLEL:
+                with self.subTest(element), self.db.using(FORCED | session | settings):
+                    self.assertGreater(self.db.total(sql, "Disk Usage"), 0)
+                    self.assertIn("SieveAgg", str(self.db.nodes(sql, "COSTS OFF")))
+                    self.assert_stock_answer(sql)

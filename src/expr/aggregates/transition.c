@@ -7,7 +7,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_agg.h"
-#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -73,15 +72,15 @@ read_catalog(const Aggref *source)
 	return self;
 }
 
-/* array_agg serializes elements with their send functions, which a part of a type may lack. */
+/*
+ * array_agg serializes elements that are passed by reference with their type's send function. That
+ * may be missing, or convert to the client's encoding, and the receiver may refuse a stored value.
+ */
 static bool
-can_be_sent(Oid type)
+is_serialized_exactly(const Transition *self, const Aggref *source)
 {
-	Oid element = get_element_type(getBaseType(type));
-
-	type = getBaseType(OidIsValid(element) ? element : type);
-	return type < FirstGenbkiObjectId && type != ACLITEMOID && type != GTSVECTOROID &&
-		   get_typtype(type) == TYPTYPE_BASE && TypeCategory(type) != TYPCATEGORY_INTERNAL;
+	return OidIsValid(self->catalog.aggserialfn) &&
+		   (!type_is_array(source->aggtype) || get_typbyval(self->argument_types[0]));
 }
 
 bool
@@ -92,8 +91,7 @@ transition_can_combine(const Aggref *source)
 					   self->state_type != RECORDARRAYOID;
 
 	if (self->state_type == INTERNALOID)
-		can_combine &=
-			OidIsValid(self->catalog.aggserialfn) && can_be_sent(self->argument_types[0]);
+		can_combine &= is_serialized_exactly(self, source);
 	pfree(self);
 	return can_combine;
 }
