@@ -19,6 +19,7 @@ struct TopKeys
 	PlanState *node;
 	ExprState *count;
 	ExprState *offset;
+	Oid sort_operator;
 	SortSupportData order;
 	TopBound bound;
 	uint64 last_version;
@@ -53,7 +54,7 @@ top_keys_create(PlanState *node, const TopSpec *spec)
 	top->order.ssup_cxt = CurrentMemoryContext;
 	top->order.ssup_collation = spec->collation;
 	top->order.ssup_nulls_first = spec->nulls_first;
-	PrepareSortSupportFromOrderingOp(spec->sort_operator, &top->order);
+	top->sort_operator = spec->sort_operator;
 	return top;
 }
 
@@ -83,6 +84,9 @@ top_keys_are_useful(TopKeys *top)
 		int64 count = evaluate_limit(top, top->count, PG_INT64_MAX);
 		int64 offset = evaluate_limit(top, top->offset, 0);
 
+		/* This fails if collations conflict, and a Sort that never runs does not. */
+		if (top->order.comparator == NULL)
+			PrepareSortSupportFromOrderingOp(top->sort_operator, &top->order);
 		top->started = true;
 		if (count > 0 && offset >= 0 && count <= TOP_MAX_ROWS - offset)
 			top->best = binaryheap_allocate((int) (count + offset), compare_keys, &top->order);

@@ -90,6 +90,18 @@ class Ordering(ClusterTest):
             self.db.run(f"DECLARE c CURSOR FOR {query}; MOVE 4 IN c")
             self.assertEqual(self.db.rows("FETCH BACKWARD ALL c"), expected[::-1])
 
+    def test_a_bounded_sort_that_never_runs_needs_no_collation(self) -> None:
+        self.db.run(
+            """CREATE TABLE conflicting AS
+            SELECT n, n::text COLLATE "C" AS a, n::text COLLATE "POSIX" AS b
+            FROM generate_series(1, 3000) n; ANALYZE conflicting"""
+        )
+        sql = """SELECT n FROM (SELECT n, x.a || y.b AS word
+            FROM conflicting x JOIN conflicting y USING (n)) s ORDER BY word LIMIT"""
+        with self.db.using(FORCED | SERIAL):
+            self.assertEqual(self.db.rows(f"{sql} 0"), [])
+            self.assertEqual(self.db.error(f"{sql} 1").sqlstate, "42P22")
+
     def test_window_functions(self):
         for calls in (
             f"row_number() OVER ({BY_WHO}), lag(word, 2, 'none') OVER ({BY_WHO})",
