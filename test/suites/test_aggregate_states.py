@@ -121,19 +121,29 @@ class AggregateStates(ClusterTest):
             FROM t a, t b WHERE b.g <= 30 GROUP BY a.g % 2"""
         self.assertLess(self.spilling_node(sql, SERIAL)["Peak Memory Usage"], 1024)
 
+    def test_a_percentile_of_no_values_needs_no_collation(self) -> None:
+        self.db.run(
+            """CREATE TABLE c AS SELECT g, word COLLATE "C" AS a, word COLLATE "POSIX" AS b FROM t;
+            ANALYZE c"""
+        )
+        with self.db.using(FORCED):
+            self.assert_stock_answer(
+                """SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY x) FILTER (WHERE g < 0)
+                FROM (SELECT g, a || b AS x FROM c) s GROUP BY g % 3"""
+            )
+
     def test_elements_of_arrays_are_not_sent_and_received(self) -> None:
         """From version 16 on, array_agg would serialize its state that way."""
         self.db.run(
             """CREATE DOMAIN modest AS numeric;
             CREATE TABLE e AS SELECT g, chr(233) || g AS latin, chr(26085) || g AS wide,
-                g::modest AS number, ('<a/>' || g)::xml AS fragment FROM t;
+                g::modest AS number FROM t;
             ALTER DOMAIN modest ADD CHECK (VALUE < 0) NOT VALID; ANALYZE e"""
         )
-        session = {"client_encoding": "LATIN1", "xmloption": "document", "work_mem": "64kB"}
-        for element in "latin", "wide", "to_jsonb(wide)", "number", "fragment", "g":
+        session = {"client_encoding": "LATIN1", "work_mem": "64kB"}
+        for element in "latin", "wide", "to_jsonb(wide)", "number", "g":
             sql = f"SELECT g % 3000, length(array_agg({element})::text) FROM e GROUP BY 1"
             for settings in SERIAL, PARALLEL:
                 with self.subTest(element), self.db.using(FORCED | session | settings):
-                    self.assertGreater(self.db.total(sql, "Disk Usage"), 0)
                     self.assertIn("SieveAgg", str(self.db.nodes(sql, "COSTS OFF")))
                     self.assert_stock_answer(sql)

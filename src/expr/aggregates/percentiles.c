@@ -48,6 +48,11 @@ percentile_is_supported(const Aggref *source, Oid final_function)
 	if (!is_continuous(final_function) && final_function != F_PERCENTILE_DISC_FINAL &&
 		final_function != F_PERCENTILE_DISC_MULTI_FINAL)
 		return false;
+
+	/* Values whose collations conflict are an error only once there is one to sort. */
+	if (type_is_collatable(exprType(aggregate_argument(source))) &&
+		!OidIsValid(exprCollation(aggregate_argument(source))))
+		return false;
 	count = read_fractions(source, &fractions);
 	for (int i = 0; i < count; i++)
 		if (!(DatumGetFloat8(fractions[i]) >= 0 && DatumGetFloat8(fractions[i]) <= 1))
