@@ -32,8 +32,8 @@ typedef struct LakeOptions
 	bool has_version;
 	int64 version; /* of a Delta table */
 	bool allow_outside_paths;
-	bool raw_files;	  /* read a folder's files though a table format owns them */
-	bool is_one_file; /* the path is a Parquet file, whatever it looks like and whatever is there */
+	bool raw_files;	 /* read a folder's files though a table format owns them */
+	bool is_archive; /* its rows were a heap's, so with no file they are lost */
 } LakeOptions;
 
 typedef struct LakeColumn

@@ -22,7 +22,7 @@ options_are_equal(const LakeOptions *a, const LakeOptions *b)
 	return strcmp(a->path, b->path) == 0 && store_equals(a->store, b->store) &&
 		   texts_are_equal(a->catalog_name.table, b->catalog_name.table) &&
 		   a->allow_outside_paths == b->allow_outside_paths && a->raw_files == b->raw_files &&
-		   a->is_one_file == b->is_one_file && a->has_version == b->has_version &&
+		   a->is_archive == b->is_archive && a->has_version == b->has_version &&
 		   (!a->has_version || a->version == b->version) &&
 		   a->has_snapshot_id == b->has_snapshot_id &&
 		   (!a->has_snapshot_id || a->snapshot_id == b->snapshot_id) &&
@@ -78,8 +78,7 @@ recognise_format(LakeTable *table)
 	PathKind kind = store_examine(table->options.store, table->root, &identity);
 	int error = errno;
 
-	while ((table->options.is_one_file && !formats[version->format]->is_one_file) ||
-		   !formats[version->format]->recognises(table, kind))
+	while (!formats[version->format]->recognises(table, kind))
 	{
 		errno = error;
 		if (++version->format == lengthof(formats))

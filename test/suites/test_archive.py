@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -219,9 +220,15 @@ class Partitions(ArchiveTest):
             self.assert_fails("58P01", path.name, sql)
         path.mkdir()
         for sql in uses:
-            self.assert_fails("42809", path.name, sql)
-        path.rmdir()
-        (self.root / "cold2.parquet").rename(path)
+            self.assert_fails("58P01", path.name, sql)
+        move = "ALTER FOREIGN TABLE cold OPTIONS (SET path '{}')"
+        self.db.run(move.format(self.root / "gone*.parquet"))
+        for sql in uses:
+            self.assert_fails("58P01", "gone*", sql)
+        shutil.copy(self.root / "cold2.parquet", path / "part.parquet")
+        for place in (path, self.root / "*2.parquet"):
+            self.db.run(move.format(place))
+            self.assertEqual(self.contents(), self.before)
         self.restore()
         self.assertEqual(self.contents(), self.before)
 

@@ -70,8 +70,7 @@ choose_destination(const char *name)
 				 errhint("Choose another path. If the file is left from a crash or a restore "
 						 "and nothing needs it, remove it.")));
 	store_forget_lookups();
-	return (TableOptions){.lake = {.path = path, .store = store, .is_one_file = true},
-						  .is_archive = true};
+	return (TableOptions){.lake = {.path = path, .store = store, .is_archive = true}};
 }
 
 /* The file is compared with the heap row by row, so it must have the heap's order. */

@@ -108,6 +108,22 @@ directory_visit_files(LakeTable *table, LakeFileVisitor visit, void *argument)
 	visit_items(table, list_files(table, false), NULL, visit, argument);
 }
 
+static void
+raise_no_files(const LakeTable *table)
+{
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FILE),
+					errmsg("no files found at \"%s\"", table->options.path),
+					errdetail("Files of no bytes, files that their writer has not committed, "
+							  "and names that start with \"_\" or \".\", are skipped.")));
+}
+
+void
+directory_require_files(LakeTable *table)
+{
+	if (!table->format->is_one_file && list_files(table, false) == NIL)
+		raise_no_files(table);
+}
+
 List *
 directory_describe(LakeTable *table, LakeFileVisitor visit, void *argument)
 {
@@ -115,10 +131,7 @@ directory_describe(LakeTable *table, LakeFileVisitor visit, void *argument)
 	List *keys = NIL;
 
 	if (visit_items(table, items, &keys, visit, argument) == 0)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FILE),
-						errmsg("no files found at \"%s\"", table->options.path),
-						errdetail("Files of no bytes, files that their writer has not committed, "
-								  "and names that start with \"_\" or \".\", are skipped.")));
+		raise_no_files(table);
 	list_free_deep(items);
 	return hive_key_columns(keys);
 }

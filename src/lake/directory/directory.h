@@ -38,6 +38,7 @@ extern bool directory_entry_may_match(Request *request, const WorkItem *entry);
 /* The formats' functions that have files of their own. */
 extern List *directory_describe(LakeTable *table, LakeFileVisitor visit, void *argument);
 extern void directory_visit_files(LakeTable *table, LakeFileVisitor visit, void *argument);
+extern void directory_require_files(LakeTable *table);
 extern void directory_estimate(Request *request, LakeEstimate *estimate);
 extern void file_estimate(Request *request, LakeEstimate *estimate);
 

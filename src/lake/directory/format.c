@@ -17,11 +17,15 @@ is_file(LakeTable *table, PathKind kind)
 	return kind != PATH_MISSING;
 }
 
-/* A name that exists is taken literally, even if it looks like a glob. */
+/*
+ * A name that exists is taken literally, even if it looks like a glob. So is an archive's without a
+ * star: if "sales[2].parquet" is gone, "sales2.parquet" must not stand in for it.
+ */
 static bool
 is_directory(LakeTable *table, PathKind kind)
 {
-	table->version.is_glob = kind == PATH_MISSING && path_has_wildcard(table->root);
+	table->version.is_glob = kind == PATH_MISSING && path_has_wildcard(table->root) &&
+							 (!table->options.is_archive || strchr(table->root, '*') != NULL);
 	return kind == PATH_FOLDER || table->version.is_glob;
 }
 
@@ -30,6 +34,8 @@ open_table(LakeTable *table)
 {
 	table->state =
 		table->version.is_glob ? glob_parse(table->options.path, &table->root) : glob_of_folder();
+	if (table->options.is_archive && !table->is_pinned)
+		directory_require_files(table);
 }
 
 static void

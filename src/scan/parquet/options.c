@@ -142,11 +142,10 @@ parse_raw_files(DefElem *option, TableOptions *parsed)
 	parsed->lake.raw_files = boolean_value(option);
 }
 
-/* If its file is gone, an archive must not pass for a glob or a folder that has no rows. */
 static void
 parse_heap_definition(DefElem *option, TableOptions *parsed)
 {
-	parsed->is_archive = parsed->lake.is_one_file = true;
+	parsed->lake.is_archive = true;
 }
 
 static void

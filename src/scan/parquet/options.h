@@ -13,7 +13,6 @@ typedef struct TableOptions
 {
 	LakeOptions lake;
 	const char *filename_column; /* NULL for none */
-	bool is_archive;
 } TableOptions;
 
 /* The members of a function's argument "options", as DefElems. */

@@ -37,7 +37,7 @@ table_scan_create(Relation table, const TableOptions *options, const Bitmapset *
 	{
 		scan->columns[i] =
 			(ScanColumn){.is_output = bms_is_member(restrictions->numbers[i], outputs)};
-		restrictions->columns[i].is_archived = options->is_archive;
+		restrictions->columns[i].is_archived = options->lake.is_archive;
 	}
 	for (int i = 0; i < list_length(members); i++)
 		scan->columns[restrictions->column_count - list_length(members) + i].member =
