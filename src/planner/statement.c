@@ -26,6 +26,8 @@
 /* Beneath these, no engine would be chosen, and planning again would cost more than it gains. */
 #define SMALLEST_COST 100.0
 #define SMALLEST_REPLANNED_COST 2000.0
+/* Planning a table or partition takes about as long as the engine saves of this much work. */
+#define REPLANNING_COST_PER_TABLE 20.0
 
 #define REFUSAL_LOOKUPS "its index lookups would lose their workers"
 
@@ -124,6 +126,14 @@ cost_of(const PlanCandidate *candidate)
 	return candidate->editor.statement->planTree->total_cost;
 }
 
+static bool
+is_mostly_planning(const PlanCandidate *candidate)
+{
+	int tables = list_length(candidate->editor.statement->rtable);
+
+	return cost_of(candidate) < REPLANNING_COST_PER_TABLE * tables && !sieve_force;
+}
+
 /* While the first plan waited for the lock on a table's child, the children may have changed. */
 static bool
 reads_same_tables(const PlanCandidate *a, const PlanCandidate *b)
@@ -192,7 +202,7 @@ try_lookups(PlanCandidate *stock, const PlanCandidate *ours, const PlanRequest *
 			Query *query)
 {
 	if (sieve_force || !ours->steering.has_indexes || cost_of(ours) < SMALLEST_REPLANNED_COST ||
-		!plan_has_few_file_rows(ours->editor.statement))
+		is_mostly_planning(ours) || !plan_has_few_file_rows(ours->editor.statement))
 		return false;
 	make_plan(stock, request, copyObject(query), (Steering){0});
 	if (!plan_has_lookups(stock->editor.statement) || !reads_same_tables(ours, stock) ||
@@ -319,6 +329,13 @@ plan_for_tables(const PlanRequest *request, Query *query, QuerySurvey survey)
 	if (!sieve_force && may_end_early(stock.editor.statement, spare))
 	{
 		choose_engines_unless_parallel(&stock, request, spare, REFUSAL_FIRST_ROWS);
+		return finish(&stock);
+	}
+
+	if (is_mostly_planning(&stock))
+	{
+		choose_engines_unless_parallel(&stock, request, spare,
+									   "planning it again would take too long");
 		return finish(&stock);
 	}
 
