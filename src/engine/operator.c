@@ -62,7 +62,7 @@ operator_compile(Operator *self, List *conditions, List *targets)
 		if (target != NULL && column == NULL)
 			self->targets[i] = expression_compile(self->evaluator, target->expr);
 	}
-	batch_init(&self->output, self->columns.count, compute_target);
+	batch_init_idle(&self->output, self->columns.count, compute_target);
 	self->output.trace = trace_target;
 }
 
@@ -98,6 +98,11 @@ next_output(Operator *self)
 			return &self->output;
 	}
 	self->is_finished = true;
+	if (!evaluator_was_rescanned(self->evaluator))
+	{
+		batch_release(&self->output);
+		evaluator_release(self->evaluator);
+	}
 	return NULL;
 }
 

@@ -51,7 +51,7 @@ collector_init(RowCollector *self, Columns columns)
 	*self = (RowCollector){.columns = columns,
 						   .values = palloc_values(Datum *, columns.count),
 						   .present = palloc_values(uint64 *, columns.count)};
-	batch_init(&self->batch, columns.count, compute_column);
+	batch_init_idle(&self->batch, columns.count, compute_column);
 }
 
 Batch *

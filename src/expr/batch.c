@@ -32,33 +32,49 @@ batch_next_size(void)
 }
 
 static void
-create_memory(Batch *batch, MemoryContext parent, Size kept)
+create_memory(Batch *batch, Size kept)
 {
-	batch->memory = GenerationContextCreate(parent, "pg_sieve batch", kept, LEAST_MEMORY_KEPT * 8,
-											MOST_MEMORY_KEPT);
+	batch->memory = GenerationContextCreate(batch->owner, "pg_sieve batch", kept,
+											LEAST_MEMORY_KEPT * 8, MOST_MEMORY_KEPT);
 	batch->memory_kept = kept;
+}
+
+void
+batch_init_idle(Batch *batch, int width, BatchCompute *compute)
+{
+	*batch = batch_in_passing(width, 0, compute);
+	batch->owner = CurrentMemoryContext;
+	batch->memory = NULL;
 }
 
 void
 batch_init(Batch *batch, int width, BatchCompute *compute)
 {
-	*batch = batch_in_passing(width, 0, compute);
-	create_memory(batch, CurrentMemoryContext, LEAST_MEMORY_KEPT);
+	batch_init_idle(batch, width, compute);
+	create_memory(batch, LEAST_MEMORY_KEPT);
+}
+
+void
+batch_release(Batch *batch)
+{
+	if (batch->memory != NULL)
+		MemoryContextDelete(batch->memory);
+	batch->memory = NULL;
+	batch->count = 0;
 }
 
 /* The memory that a batch needs is kept for the next, which then asks the system for none. */
 Size
 batch_reset(Batch *batch, int count)
 {
-	Size used = MemoryContextMemAllocated(batch->memory, false);
+	Size used = batch->memory != NULL ? MemoryContextMemAllocated(batch->memory, false) : 0;
 
 	heaviest_batch = Max(heaviest_batch, used);
-	if (used > batch->memory_kept && batch->memory_kept < MOST_MEMORY_KEPT)
+	if (batch->memory == NULL ||
+		(used > batch->memory_kept && batch->memory_kept < MOST_MEMORY_KEPT))
 	{
-		MemoryContext parent = MemoryContextGetParent(batch->memory);
-
-		MemoryContextDelete(batch->memory);
-		create_memory(batch, parent, Min(MAXALIGN(used), MOST_MEMORY_KEPT));
+		batch_release(batch);
+		create_memory(batch, Min(Max(MAXALIGN(used), LEAST_MEMORY_KEPT), MOST_MEMORY_KEPT));
 	}
 	else
 		MemoryContextReset(batch->memory);

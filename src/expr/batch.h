@@ -29,9 +29,10 @@ struct Batch
 	int count;		   /* at most BATCH_ROWS */
 	int width;
 	const Vector **columns; /* those that have been computed for every row */
-	MemoryContext memory;	/* holds them */
-	Size memory_kept;		/* by a reset */
-	uint64 serial;			/* new at each reset; a batch of picked rows has that of its base */
+	MemoryContext memory;	/* holds them; NULL while the batch is idle */
+	MemoryContext owner;
+	Size memory_kept; /* by a reset */
+	uint64 serial;	  /* new at each reset; a batch of picked rows has that of its base */
 };
 
 /* Some rows of another batch. */
@@ -43,6 +44,10 @@ typedef struct SubBatch
 } SubBatch;
 
 extern void batch_init(Batch *batch, int width, BatchCompute *compute);
+/* An idle batch has no memory until it is reset. A table's partitions may be thousands. */
+extern void batch_init_idle(Batch *batch, int width, BatchCompute *compute);
+/* Makes it idle. */
+extern void batch_release(Batch *batch);
 /* Forgets the columns and frees their memory. Returns about how much that was. */
 extern Size batch_reset(Batch *batch, int count);
 

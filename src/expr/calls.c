@@ -44,7 +44,7 @@ static Vector
 call_function(CallExpression *self, const Vector *arguments, RowList rows)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = self->base.evaluator->call_memory;
+	MemoryContext scratch = evaluator_call_memory(self->base.evaluator);
 	ValueType type = self->base.type;
 	Datum *results = palloc0(rows.count * sizeof(Datum));
 	uint64 *present = bitmap_create(rows.count, false);

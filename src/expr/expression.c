@@ -5,6 +5,8 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#define FIRST_EPOCH 1
+
 typedef struct ColumnExpression
 {
 	Expression base;
@@ -16,9 +18,7 @@ evaluator_create(PlanState *node)
 {
 	Evaluator *evaluator = palloc(sizeof(Evaluator));
 
-	*evaluator = (Evaluator){.node = node, .memory = CurrentMemoryContext, .epoch = 1};
-	evaluator->call_memory =
-		AllocSetContextCreate(CurrentMemoryContext, "pg_sieve call", ALLOCSET_DEFAULT_SIZES);
+	*evaluator = (Evaluator){.node = node, .memory = CurrentMemoryContext, .epoch = FIRST_EPOCH};
 	return evaluator;
 }
 
@@ -26,6 +26,54 @@ void
 evaluator_rescan(Evaluator *evaluator)
 {
 	evaluator->epoch++;
+}
+
+bool
+evaluator_was_rescanned(const Evaluator *evaluator)
+{
+	return evaluator->epoch != FIRST_EPOCH;
+}
+
+void
+evaluator_release(Evaluator *evaluator)
+{
+	ListCell *cell;
+
+	foreach (cell, evaluator->caching)
+	{
+		Expression *expression = lfirst(cell);
+
+		MemoryContextDelete(expression->cache);
+		expression->cache = NULL;
+	}
+	list_free(evaluator->caching);
+	evaluator->caching = NIL;
+}
+
+MemoryContext
+expression_cache(Expression *expression)
+{
+	Evaluator *evaluator = expression->evaluator;
+
+	if (expression->cache != NULL)
+		return expression->cache;
+
+	MemoryContext caller = MemoryContextSwitchTo(evaluator->memory);
+
+	expression->cache =
+		AllocSetContextCreate(evaluator->memory, "pg_sieve vectors", ALLOCSET_START_SMALL_SIZES);
+	evaluator->caching = lappend(evaluator->caching, expression);
+	MemoryContextSwitchTo(caller);
+	return expression->cache;
+}
+
+MemoryContext
+evaluator_call_memory(Evaluator *evaluator)
+{
+	if (evaluator->call_memory == NULL)
+		evaluator->call_memory =
+			AllocSetContextCreate(evaluator->memory, "pg_sieve call", ALLOCSET_DEFAULT_SIZES);
+	return evaluator->call_memory;
 }
 
 int

@@ -19,7 +19,8 @@ typedef struct Evaluator
 	int inner_offset; /* the column that the first INNER_VAR stands for */
 
 	MemoryContext memory;	   /* for what is remembered from batch to batch */
-	MemoryContext call_memory; /* for the garbage of one call */
+	MemoryContext call_memory; /* NULL until evaluator_call_memory() */
+	List *caching;			   /* the expressions that have a cache */
 	uint64 epoch;			   /* changes when parameters may have */
 
 	/*
@@ -46,6 +47,12 @@ extern bool expression_has_parameter(Node *node, bool of_executor);
 
 extern Evaluator *evaluator_create(PlanState *node);
 extern void evaluator_rescan(Evaluator *evaluator);
+/* A node that has been rescanned is likely to be again, and so keeps its memory between runs. */
+extern bool evaluator_was_rescanned(const Evaluator *evaluator);
+/* Frees the vectors that its expressions keep. No vector of theirs may be in use. */
+extern void evaluator_release(Evaluator *evaluator);
+/* For the garbage of one call. */
+extern MemoryContext evaluator_call_memory(Evaluator *evaluator);
 extern int evaluator_column(const Evaluator *evaluator, const Var *variable);
 
 /* Call at executor start, which is when privileges are checked. A TargetEntry is its expression. */

@@ -34,9 +34,9 @@ typedef struct ConstantExpression
 	Datum value;
 	bool is_null;
 	bool may_fail;
-	Vector vector;
-	int length; /* of the vector */
-	MemoryContext memory;
+	MemoryContext memory; /* of a computed value */
+	Vector vector;		  /* in the cache */
+	int length;			  /* of the vector */
 } ConstantExpression;
 
 /* The result is copied to the current memory context. */
@@ -122,12 +122,13 @@ prepare(Interpreted *self, Expr *source)
 	PlanState *node = self->base.evaluator->node;
 
 	self->state = ExecInitExpr(source, node);
-	self->context = (ExprContext){.type = T_ExprContext,
-								  .ecxt_per_query_memory = node->state->es_query_cxt,
-								  .ecxt_per_tuple_memory = self->base.evaluator->call_memory,
-								  .ecxt_param_exec_vals = node->state->es_param_exec_vals,
-								  .ecxt_param_list_info = node->state->es_param_list_info,
-								  .ecxt_estate = node->state};
+	self->context =
+		(ExprContext){.type = T_ExprContext,
+					  .ecxt_per_query_memory = node->state->es_query_cxt,
+					  .ecxt_per_tuple_memory = evaluator_call_memory(self->base.evaluator),
+					  .ecxt_param_exec_vals = node->state->es_param_exec_vals,
+					  .ecxt_param_list_info = node->state->es_param_list_info,
+					  .ecxt_estate = node->state};
 }
 
 Expression *
@@ -150,10 +151,11 @@ compute_constant(ConstantExpression *self)
 {
 	Expression *base = &self->interpreted.base;
 
-	if (self->memory == base->evaluator->memory)
-		self->memory =
-			AllocSetContextCreate(self->memory, "pg_sieve constant", ALLOCSET_SMALL_SIZES);
+	if (self->memory == NULL)
+		self->memory = AllocSetContextCreate(base->evaluator->memory, "pg_sieve constant",
+											 ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(self->memory);
+	MemoryContextReset(expression_cache(base));
 
 	MemoryContext caller = MemoryContextSwitchTo(self->memory);
 
@@ -193,9 +195,9 @@ evaluate_constant(Expression *expression, Batch *batch, RowList rows)
 			return vector_of_nulls(expression->type, rows.count);
 		compute_constant(self);
 	}
-	if (self->length < rows.count)
+	if (expression->cache == NULL || self->length < rows.count)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(self->memory);
+		MemoryContext caller = MemoryContextSwitchTo(expression_cache(expression));
 
 		self->length = rows.count <= BATCH_ROWS / 16 ? BATCH_ROWS / 16 : BATCH_ROWS;
 		self->vector = self->is_null ? vector_of_nulls(expression->type, self->length) :
@@ -214,7 +216,6 @@ constant_create(Evaluator *evaluator, Expr *source)
 
 	self->interpreted.base.is_literal = IsA(source, Const);
 	self->interpreted.base.follows_parameters = !IsA(source, Const);
-	self->memory = evaluator->memory;
 	if (IsA(source, Const))
 	{
 		self->value = ((Const *) source)->constvalue;

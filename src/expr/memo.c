@@ -35,8 +35,7 @@ typedef struct MemoExpression
 	uint64 window_start;
 	bool is_spoilt; /* a result could not be kept, so none is until the dictionary changes */
 
-	/* The last entry is for NULL. */
-	MemoryContext memory;
+	/* In the cache. The last entry is for NULL. */
 	uint8 *states;
 	Vector results;
 	bool has_nulls;
@@ -46,24 +45,23 @@ typedef struct MemoExpression
 static void
 start_afresh(MemoExpression *self, uint64 input_id, uint32 size)
 {
-	if (self->memory == NULL)
-		self->memory = AllocSetContextCreate(self->base.evaluator->memory, "pg_sieve memo",
-											 ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(self->memory);
+	MemoryContext memory = expression_cache(&self->base);
+
+	MemoryContextReset(memory);
 	self->epoch = self->base.evaluator->epoch;
 	self->input_id = input_id;
 	self->is_spoilt = size > MEMORY_LIMIT / (2 * sizeof(Bytes));
 	self->has_nulls = false;
 	if (self->is_spoilt)
 		return;
-	self->states = MemoryContextAllocZero(self->memory, size + 1);
-	self->results = (Vector){
-		.scale = -1,
-		.values = MemoryContextAlloc(
-			self->memory,
-			(size + 1) * (self->base.type.kind == VALUE_STRING ? sizeof(Bytes) : sizeof(int64))),
-		.dictionary_size = size + 1,
-		.dictionary_id = vector_new_dictionary_id()};
+	self->states = MemoryContextAllocZero(memory, size + 1);
+	self->results =
+		(Vector){.scale = -1,
+				 .values = MemoryContextAlloc(
+					 memory, (size + 1) * (self->base.type.kind == VALUE_STRING ? sizeof(Bytes) :
+																				  sizeof(int64))),
+				 .dictionary_size = size + 1,
+				 .dictionary_id = vector_new_dictionary_id()};
 }
 
 /* Each row's entry; NULL if the batch cannot be served. */
@@ -77,7 +75,8 @@ find_entries(MemoExpression *self, const Vector *input, int count, uint64 serial
 
 	if (!self->is_over_words && input->codes == NULL)
 		return NULL;
-	if (self->input_id != input_id || self->epoch != self->base.evaluator->epoch)
+	if (self->base.cache == NULL || self->input_id != input_id ||
+		self->epoch != self->base.evaluator->epoch)
 	{
 		/* Other rows of the same batch may have come with another dictionary, and are in use. */
 		if (self->lent_to == serial || (self->is_over_words && !vector_is_present(input, 0)))
@@ -175,11 +174,11 @@ learn_entries(MemoExpression *self, const Vector *input, const uint32 *entries, 
 	Vector values = evaluate_body(self, input, (RowList){unknown, unknown_count});
 
 	if (self->base.evaluator->has_given_up || !can_keep(self, &values) ||
-		MemoryContextMemAllocated(self->memory, false) > MEMORY_LIMIT)
+		MemoryContextMemAllocated(self->base.cache, false) > MEMORY_LIMIT)
 		return;
 	values = vector_flatten(&values, unknown_count);
 
-	MemoryContext caller = MemoryContextSwitchTo(self->memory);
+	MemoryContext caller = MemoryContextSwitchTo(self->base.cache);
 
 	for (int i = 0; i < unknown_count; i++)
 		keep_result(self, entries[unknown[i]], &values, i);

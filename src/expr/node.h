@@ -14,6 +14,7 @@ struct Expression
 	Evaluate *evaluate;
 	Select *select; /* NULL, or a faster way to the rows on which it is true */
 	Evaluator *evaluator;
+	MemoryContext cache; /* NULL before expression_cache(), and again after evaluator_release() */
 	ValueType type;
 	bool is_dear;			 /* it takes longer than looking up a remembered result */
 	bool is_literal;		 /* a Const */
@@ -22,6 +23,8 @@ struct Expression
 
 extern void *expression_create(Size size, Evaluator *evaluator, const Expr *source,
 							   Evaluate *evaluate, List *parts);
+/* For vectors that it keeps from batch to batch, and can make again. */
+extern MemoryContext expression_cache(Expression *expression);
 /* Every Var in an expression. */
 extern List *expression_variables(Node *node);
 /* A bit for each of the listed rows, set if the condition is true on it. */

@@ -52,7 +52,7 @@ add_clause(VectorQual *qual, Expr *clause)
 		qual->evaluator = evaluator_create(&qual->node->ps);
 		qual->columns = palloc_values(Vector, descriptor->natts);
 		qual->types = palloc_values(ValueType, descriptor->natts);
-		batch_init(&qual->batch, descriptor->natts, import_column);
+		batch_init_idle(&qual->batch, descriptor->natts, import_column);
 	}
 	if (step == NULL || !bms_equal(columns, step->columns))
 	{
@@ -89,6 +89,18 @@ vector_qual_rescan(VectorQual *qual)
 {
 	if (qual->evaluator != NULL)
 		evaluator_rescan(qual->evaluator);
+}
+
+void
+vector_qual_finish(VectorQual *qual)
+{
+	if (qual->passed == NULL || evaluator_was_rescanned(qual->evaluator))
+		return;
+	batch_release(&qual->batch);
+	evaluator_release(qual->evaluator);
+	pfree(qual->passed);
+	qual->passed = NULL;
+	qual->capacity = 0;
 }
 
 /* Lists the rows that pass, and returns their number; -1 if it gave up. */
@@ -130,6 +142,8 @@ vector_qual_apply(VectorQual *qual, int count, bool wants_all_rows)
 		return qual->has_all_clauses;
 	if (count > qual->capacity)
 	{
+		if (qual->passed != NULL)
+			pfree(qual->passed);
 		qual->capacity = Max(2 * count, BATCH_ROWS);
 		qual->passed = MemoryContextAlloc(qual->evaluator->memory, qual->capacity * sizeof(uint32));
 	}

@@ -24,6 +24,8 @@ typedef struct QualRows
 extern VectorQual *vector_qual_create(ScanState *node, List *clauses, QualRows rows,
 									  ScanFilters *filters);
 extern void vector_qual_rescan(VectorQual *qual);
+/* Call after the scan's last row. */
+extern void vector_qual_finish(VectorQual *qual);
 
 /*
  * Drops rows that fail. Returns false if the rest must still be tested against all the clauses.

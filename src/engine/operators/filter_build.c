@@ -36,7 +36,7 @@ static EncodedKeys
 encode_keys(FilterBuild *self, int index, const Vector *vector, int count)
 {
 	const KeyCodec *codec = &self->build->row.codecs[index];
-	MemoryContext garbage = self->base.evaluator->call_memory;
+	MemoryContext garbage = evaluator_call_memory(self->base.evaluator);
 	int64 *keys;
 	const Datum *values;
 

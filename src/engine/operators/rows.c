@@ -13,12 +13,15 @@ typedef struct RowSource
 static Batch *
 rows_next(Operator *base)
 {
+	RowCollector *collector = &((RowSource *) base)->collector;
+
 	if (outerPlanState(base->state) == NULL)
 		return NULL;
 	if (base->team->consider_workers != NULL)
 		base->team->consider_workers(base->team, 0);
-	return collector_next(&((RowSource *) base)->collector, outerPlanState(base->state),
-						  base->needed);
+	if (collector->has_ended && !evaluator_was_rescanned(base->evaluator))
+		batch_release(&collector->batch);
+	return collector_next(collector, outerPlanState(base->state), base->needed);
 }
 
 static void

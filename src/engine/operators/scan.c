@@ -75,6 +75,8 @@ scan_next(Operator *base)
 	int size = batch_next_size();
 
 	self->slice.count = Min(self->count - self->first, size);
+	if (self->count == 0 && !evaluator_was_rescanned(base->evaluator))
+		batch_release(&self->slice);
 	return self->count > 0 ? &self->slice : NULL;
 }
 
@@ -107,7 +109,7 @@ scan_operator_create(PlanState *state, const Bitmapset *needed)
 	read = expression_columns((Node *) targets, false, NULL);
 	for (int index = -1; (index = bms_next_member(read, index)) >= 0;)
 		self->columns[index].type = value_type(TupleDescAttr(descriptor, index)->atttypid);
-	batch_init(&self->slice, descriptor->natts, compute_column);
+	batch_init_idle(&self->slice, descriptor->natts, compute_column);
 	operator_compile(&self->base, NIL, targets);
 	return &self->base;
 }

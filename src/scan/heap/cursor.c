@@ -189,6 +189,7 @@ cursor_next_batch(SieveScanState *scan)
 	if (scan->page_count == 0)
 	{
 		cursor_stop(scan);
+		vector_qual_finish(scan->vector_qual);
 		return false;
 	}
 	thin_batch(scan);

@@ -235,6 +235,7 @@ advance(TableScanNode *state, bool wants_all_rows)
 		if (scan->row_count > 0)
 			return true;
 	}
+	vector_qual_finish(state->vector_filter);
 	return false;
 }
 
