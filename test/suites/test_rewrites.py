@@ -489,6 +489,31 @@ class Limits(ClusterTest):
         nodes = self.db.nodes(f"SELECT sum(x) FROM {source}", "COSTS OFF")
         self.assertLess(sum("Relation Name" in node for node in nodes), 100)
 
+    def test_a_pruned_partition_is_not_locked(self):
+        pa, parquet = require("pyarrow"), require("pyarrow.parquet")
+        parquet.write_table(pa.table(OUTER), self.dir / "probes.parquet")
+        self.db.attach("probes", self.dir / "probes.parquet")
+        self.db.run("""
+            CREATE TABLE parts (k int, y int) PARTITION BY LIST (y);
+            CREATE TABLE wanted PARTITION OF parts FOR VALUES IN (1);
+            CREATE TABLE busy PARTITION OF parts FOR VALUES IN (2);
+            CREATE TABLE idle PARTITION OF parts DEFAULT;
+            INSERT INTO parts TABLE i; SET lock_timeout = '1s'""")
+        self.connect().run("BEGIN; LOCK busy")
+        rows = "FROM parts WHERE y = 1"
+        locks = "SELECT count(*) FROM pg_locks WHERE relation = 'idle'::regclass"
+        for query in (
+            f"SELECT count(*) FROM o WHERE k NOT IN (SELECT k {rows})",
+            f"SELECT sum((SELECT count(*) {rows} AND k = o.k)) FROM probes o",
+            f"SELECT sum((SELECT count(*) FROM o WHERE k = parts.k AND x > y)) {rows}",
+            f"WITH c AS (SELECT k {rows}) SELECT count(*) FROM c JOIN c AS d USING (k)",
+            f"WITH c AS (SELECT k {rows} GROUP BY k) SELECT count(*) FROM c, c AS d, o"
+            " WHERE c.k = o.k AND d.k = o.k AND x = 3",
+        ):
+            with self.subTest(query), self.db.connection.transaction():
+                self.assert_stock_answer(query)
+                self.assertEqual(self.db.value(locks), 0)
+
     def test_a_subquery_in_exists_leaves_it_a_join(self):
         for test in (
             "y >= (SELECT count(*) FROM o j WHERE j.k = i.k AND j.x = o.x)",

@@ -39,7 +39,11 @@ estimate_rows(const Query *query, RangeTblEntry *entry)
 
 	foreach (cell, entry_tables(entry))
 	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
+		Relation table = table_open_unless_busy(lfirst_oid(cell));
+
+		if (table == NULL)
+			continue;
+
 		BlockNumber pages;
 		double rows = table->rd_rel->reltuples;
 		double visible;
@@ -52,7 +56,7 @@ estimate_rows(const Query *query, RangeTblEntry *entry)
 					   GUESSED_PARTITION_ROWS;
 		if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 			sum += Max(rows, 0);
-		table_close(table, NoLock);
+		table_close(table, AccessShareLock);
 	}
 	return sum;
 }

@@ -1,5 +1,6 @@
 #include "planner/rewrite/query_traits.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
@@ -11,8 +12,10 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "expr/guards.h"
 #include "expr/safety.h"
@@ -66,27 +69,79 @@ node_is_strict(Node *node)
 		   (IsA(node, FuncExpr) && func_strict(((FuncExpr *) node)->funcid));
 }
 
+/* All zero if the table has been dropped. */
+static FormData_pg_class
+class_of(Oid table)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	FormData_pg_class row = {0};
+
+	if (HeapTupleIsValid(tuple))
+	{
+		memcpy(&row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+		ReleaseSysCache(tuple);
+	}
+	return row;
+}
+
+/* Without locks, find_all_inheritors would fail on a child that is dropped meanwhile. */
 List *
 entry_tables(const RangeTblEntry *entry)
 {
-	return entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, NULL) :
-						list_make1_oid(entry->relid);
+	List *tables = list_make1_oid(entry->relid);
+
+	for (int i = 0; entry->inh && i < list_length(tables); i++)
+	{
+		FormData_pg_class parent = class_of(list_nth_oid(tables, i));
+		List *children =
+			parent.relhassubclass ? find_inheritance_children(parent.oid, NoLock) : NIL;
+
+		/* Only a partition is sure to have one parent. */
+		tables = parent.relkind == RELKIND_PARTITIONED_TABLE ?
+					 list_concat(tables, children) :
+					 list_concat_unique_oid(tables, children);
+	}
+	return tables;
+}
+
+Relation
+table_open_unless_busy(Oid table)
+{
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
+		return NULL;
+
+	Relation relation = try_table_open(table, NoLock);
+
+	if (relation == NULL)
+		UnlockRelationOid(table, AccessShareLock);
+	return relation;
 }
 
 /* A sequence has no snapshot, and another wrapper may run a program or ask a server each time. */
+static bool
+reads_repeatably(Oid table)
+{
+	char kind = get_rel_relkind(table);
+
+	if (kind != RELKIND_FOREIGN_TABLE)
+		return kind != RELKIND_SEQUENCE;
+
+	Relation relation = table_open_unless_busy(table);
+	bool is_ours = relation != NULL && fdw_owns_table(table);
+
+	if (relation != NULL)
+		table_close(relation, AccessShareLock);
+	return is_ours;
+}
+
 bool
 entry_reads_repeatably(const RangeTblEntry *entry)
 {
 	ListCell *cell;
 
 	foreach (cell, entry_tables(entry))
-	{
-		char kind = get_rel_relkind(lfirst_oid(cell));
-
-		if (kind == RELKIND_SEQUENCE ||
-			(kind == RELKIND_FOREIGN_TABLE && !fdw_owns_table(lfirst_oid(cell))))
+		if (!reads_repeatably(lfirst_oid(cell)))
 			return false;
-	}
 	return entry->tablesample == NULL;
 }
 
@@ -379,17 +434,12 @@ query_only_selects(const Query *query)
 static bool
 entry_has_indexes(const RangeTblEntry *entry)
 {
-	bool has_indexes = false;
 	ListCell *cell;
 
 	foreach (cell, entry_tables(entry))
-	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
-
-		has_indexes |= table->rd_rel->relhasindex;
-		table_close(table, NoLock);
-	}
-	return has_indexes;
+		if (class_of(lfirst_oid(cell)).relhasindex)
+			return true;
+	return false;
 }
 
 /* The query of a subquery, or of a CTE that the planner will merge, and those around it; or NIL. */

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/parsenodes.h"
+#include "utils/relcache.h"
 
 /* Has it columns of this level, and no others, nor a subquery, an aggregate or a window? */
 extern bool is_of_level(Node *node, int level);
@@ -27,8 +28,13 @@ extern bool query_has_constant_column(const Query *query);
 /* False unless the planner will make it a constant that is not NULL. */
 extern bool constant_bigint(Node *expression, int64 *value);
 
-/* The Oids of the entry's table and of the children that it reads. */
+/*
+ * The Oids of the entry's table and of its children. Those are not locked, and may be gone: a query
+ * must neither wait for a partition that the planner will prune, nor keep a lock on it.
+ */
 extern List *entry_tables(const RangeTblEntry *entry);
+/* NULL if it is gone, or if its lock would take a wait. Close it with AccessShareLock. */
+extern Relation table_open_unless_busy(Oid table);
 extern bool entry_reads_repeatably(const RangeTblEntry *entry);
 
 /* Does not look inside subqueries. */
