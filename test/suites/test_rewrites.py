@@ -489,6 +489,23 @@ class Limits(ClusterTest):
         nodes = self.db.nodes(f"SELECT sum(x) FROM {source}", "COSTS OFF")
         self.assertLess(sum("Relation Name" in node for node in nodes), 100)
 
+    def test_a_condition_on_a_cte_does_not_double_with_each_step(self):
+        steps = "SELECT k AS a, x AS b FROM o"
+        for _ in range(14):
+            steps = f"SELECT DISTINCT coalesce(a, b) AS a, coalesce(b, a) AS b FROM ({steps}) AS s"
+        query = f"WITH c AS ({steps}) SELECT * FROM c, c AS d WHERE c.a = 1 AND d.a = 2"
+        self.assert_stock_answer(query)
+        (scan,) = (node for node in self.db.nodes(query) if "Relation Name" in node)
+        self.assertNotIn("Filter", scan)
+
+    def test_a_cte_takes_no_condition_of_very_many_parts(self):
+        for count, rows in ((10, 10), (200, 3000)):
+            tests = " OR ".join(f"c.k = {n + 1}" for n in range(count))
+            nodes = self.db.nodes(f"""WITH c AS (SELECT k, count(*) FROM i GROUP BY k)
+                SELECT * FROM c, c AS d WHERE d.k = 1 AND ({tests})""")
+            (scan,) = (node for node in nodes if "Relation Name" in node)
+            self.assertEqual(scan["Actual Rows"], rows)
+
     def test_a_pruned_partition_is_not_locked(self):
         pa, parquet = require("pyarrow"), require("pyarrow.parquet")
         parquet.write_table(pa.table(OUTER), self.dir / "probes.parquet")

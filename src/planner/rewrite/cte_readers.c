@@ -16,6 +16,9 @@
 #include "planner/rewrite/query_parts.h"
 #include "planner/rewrite/query_traits.h"
 
+/* A longer condition costs more to plan, and to test on each row, than it is likely to save. */
+#define MOST_PARTS 100
+
 typedef struct CteSearch
 {
 	const CommonTableExpr *cte;
@@ -167,7 +170,7 @@ implied_condition(Expr *condition, AttrNumber number)
 
 			if (part != NULL)
 				parts = list_append_unique(parts, part);
-			else if (is_orclause(condition))
+			if ((part == NULL && is_orclause(condition)) || list_length(parts) > MOST_PARTS)
 				return NULL;
 		}
 		return parts == NIL			   ? NULL :
@@ -201,7 +204,7 @@ cte_restrict(List *queries, CommonTableExpr *cte)
 			lappend(alternatives, make_ands_explicit(((CteReference *) lfirst(cell))->conditions));
 	for (AttrNumber column = 1; column <= width; column++)
 	{
-		if (column_may_fail(body, column))
+		if (column_resists_conditions(body, column))
 			continue;
 
 		Expr *condition = implied_condition(make_orclause(alternatives), column);

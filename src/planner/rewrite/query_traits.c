@@ -27,6 +27,8 @@
 
 /* A copy may hold the copies of earlier rewrites, so that each would double the statement. */
 #define MOST_SOURCES_REREAD 16
+/* In nodes. A condition doubles with each subquery that uses its column twice. */
+#define LARGEST_COLUMN 2000
 
 static bool
 has_other_variables(Node *node, int *level)
@@ -477,47 +479,65 @@ query_has_indexes(List *queries)
 	return false;
 }
 
+typedef struct ColumnSearch
+{
+	List *queries; /* the current one first */
+	int *nodes;	   /* met so far */
+} ColumnSearch;
+
+static bool search_column(ColumnSearch search, AttrNumber number);
+
 /* An aggregate or a window is computed before any condition on it. */
 static bool
-value_may_fail(Node *node, List *queries)
+value_resists(Node *node, ColumnSearch *search)
 {
 	const Var *column = (const Var *) node;
 
 	if (node == NULL || IsA(node, Aggref) || IsA(node, WindowFunc) || is_folded(node))
 		return false;
+	if (++*search->nodes > LARGEST_COLUMN)
+		return true;
 	if (!IsA(node, Var))
 		return expression_node_may_fail(node) ||
-			   expression_tree_walker(without_guarded_divisions(node), value_may_fail, queries);
-	queries = list_copy_tail(queries, (int) column->varlevelsup);
+			   expression_tree_walker(without_guarded_divisions(node), value_resists, search);
 
+	List *queries = list_copy_tail(search->queries, (int) column->varlevelsup);
 	const RangeTblEntry *entry = rt_fetch(column->varno, linitial_node(Query, queries)->rtable);
 	List *merged = merged_queries(entry, queries);
 
 	if (merged != NIL)
-		return column->varattno <= 0 || column_may_fail(merged, column->varattno);
+		return column->varattno <= 0 ||
+			   search_column((ColumnSearch){merged, search->nodes}, column->varattno);
 	if (entry->rtekind == RTE_JOIN && column->varattno > 0)
-		return value_may_fail(list_nth(entry->joinaliasvars, column->varattno - 1), queries);
+		return value_resists(list_nth(entry->joinaliasvars, column->varattno - 1),
+							 &(ColumnSearch){queries, search->nodes});
 	return entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE;
 }
 
-bool
-column_may_fail(List *queries, AttrNumber number)
+static bool
+search_column(ColumnSearch search, AttrNumber number)
 {
-	Query *query = linitial(queries);
+	Query *query = linitial(search.queries);
 	Node *value = (Node *) get_tle_by_resno(query->targetList, number)->expr;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (query->setOperations == NULL)
-		return value_may_fail(compat_expand_group_keys(query, value), queries);
+		return value_resists(compat_expand_group_keys(query, value), &search);
 	foreach (cell, query->rtable)
 	{
-		List *branch = merged_queries(lfirst(cell), queries);
+		List *branch = merged_queries(lfirst(cell), search.queries);
 
-		if (branch != NIL && column_may_fail(branch, number))
+		if (branch != NIL && search_column((ColumnSearch){branch, search.nodes}, number))
 			return true;
 	}
 	return false;
+}
+
+bool
+column_resists_conditions(List *queries, AttrNumber number)
+{
+	return search_column((ColumnSearch){queries, &(int){0}}, number);
 }
 
 typedef struct Rereading

@@ -43,8 +43,8 @@ extern bool condition_may_fail(Node *condition);
 extern bool condition_may_fail_as_join(Node *condition);
 /* "parents" are the queries around it, the nearest first. */
 extern bool query_may_fail(Query *query, List *parents);
-/* Could a column of the first query fail, if a condition on it moved down to the query's tables? */
-extern bool column_may_fail(List *queries, AttrNumber number);
+/* Could a condition on a column of the first query fail, or grow huge, on its way to the tables? */
+extern bool column_resists_conditions(List *queries, AttrNumber number);
 /* Could a LATERAL item of the first query fail, or one of the queries around it? */
 extern bool laterals_may_fail(List *queries);
 /* Has it a column or an aggregate of one of so many queries around it? */
