@@ -4,7 +4,7 @@ import itertools
 import os
 import random
 
-from harness import SERIAL, ClusterTest, psycopg, require
+from harness import SERIAL, ClusterTest, peak_memory, psycopg, require
 
 OUTER = {"k": [1, 2, 3, None, 1, 7], "x": [10, 0, 30, 40, None, 5]}
 # No outer row has the key 9, whose values would be divided by.
@@ -497,6 +497,19 @@ class Limits(ClusterTest):
         self.assert_stock_answer(query)
         (scan,) = (node for node in self.db.nodes(query) if "Relation Name" in node)
         self.assertNotIn("Filter", scan)
+
+    def test_a_long_condition_takes_memory_in_proportion(self):
+        tests = [f"k <> {n}" for n in range(10, 6000)]
+        for condition in (" AND ".join(tests), " OR ".join(tests)):
+            session = self.connect()
+            session.set(SERIAL | {"sieve.force": "on", "jit": "off"})
+            query = f"SELECT k FROM o WHERE ({condition}) AND x > (SELECT min(y) {MATCHING})"
+            with session.using({"sieve.enabled": "off"}):
+                session.nodes(query, "COSTS OFF")
+            before = peak_memory(session.pid)
+            self.assertTrue(any("Hash Cond" in node for node in session.nodes(query, "COSTS OFF")))
+            if not os.environ.get("SIEVE_CHECKER"):
+                self.assertLess(peak_memory(session.pid), 4 * before)
 
     def test_a_cte_takes_no_condition_of_very_many_parts(self):
         for count, rows in ((10, 10), (200, 3000)):

@@ -96,12 +96,13 @@ rewrite_arms(Site site, BoolExpr *logic)
 
 	site.is_certain &= logic->boolop == OR_EXPR;
 	site.passes_null = false;
+	site.conditions = list_copy(site.conditions);
 	foreach (cell, logic->args)
 	{
 		arms = lappend(arms, rewrite_condition(site, lfirst(cell), false));
 		if (logic->boolop == OR_EXPR)
 			site.conditions =
-				lappend(list_copy(site.conditions), make_boolean_test(lfirst(cell), IS_NOT_TRUE));
+				lappend(site.conditions, make_boolean_test(lfirst(cell), IS_NOT_TRUE));
 	}
 	return (Node *) makeBoolExpr(logic->boolop, arms, logic->location);
 }
@@ -115,6 +116,8 @@ rewrite_condition(Site site, Node *node, bool is_top)
 	Expr *result = NULL;
 
 	check_stack_depth();
+	if (!checkExprHasSubLink(node))
+		return node;
 
 	/* The planner would lift the arm's other conditions out of an OR, ahead of the subquery. */
 	if (is_andclause(node) && condition_may_fail_as_join(node))
@@ -200,6 +203,8 @@ has_failing_subquery(const Site *site, Node *condition, List *links)
 static Node *
 rewrite_conjunct(Site site, Node *conjunct, bool is_top)
 {
+	if (!checkExprHasSubLink(conjunct))
+		return conjunct;
 	site.conditions = list_delete_ptr(list_copy(site.conditions), conjunct);
 	site.in_condition = site.passes_null = true;
 	site.in_safe_condition = is_top && !condition_may_fail_as_join(conjunct);
