@@ -22,6 +22,15 @@ survey_node(Node *node, QuerySurvey *survey)
 }
 
 static bool
+locks_rows(Node *node, void *unused)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, locks_rows, NULL);
+	return ((Query *) node)->rowMarks != NIL ||
+		   query_tree_walker((Query *) node, locks_rows, NULL, QTW_IGNORE_JOINALIASES);
+}
+
+static bool
 is_primary_key(const Query *query, const Var *column)
 {
 	RangeTblEntry *entry = rt_fetch(column->varno, query->rtable);
@@ -107,5 +116,9 @@ query_survey(Query *query)
 	QuerySurvey survey = {0};
 
 	survey_query(query, &survey);
+
+	/* The survey leaves out some subqueries, as in VALUES, a policy or a call in FROM. */
+	if (survey.is_analytical && survey.has_subqueries)
+		survey.may_recheck_rows |= locks_rows((Node *) query, NULL);
 	return survey;
 }

@@ -3,8 +3,9 @@
 import itertools
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import SERIAL, ClusterTest, peak_memory, psycopg, require
+from harness import SERIAL, ClusterTest, peak_memory, psycopg, require, wait_until
 
 OUTER = {"k": [1, 2, 3, None, 1, 7], "x": [10, 0, 30, 40, None, 5]}
 # No outer row has the key 9, whose values would be divided by.
@@ -543,6 +544,24 @@ class Limits(ClusterTest):
             with self.subTest(query), self.db.connection.transaction():
                 self.assert_stock_answer(query)
                 self.assertEqual(self.db.value(locks), 0)
+
+    def test_rows_that_any_subquery_locks_are_rechecked(self):
+        pa, parquet = require("pyarrow"), require("pyarrow.parquet")
+        parquet.write_table(pa.table(OUTER), self.dir / "other.parquet")
+        self.db.attach("other", self.dir / "other.parquet")
+        self.db.run("CREATE TABLE jobs (k int, x int); INSERT INTO jobs VALUES (1, 9)")
+        locked = f"(SELECT k FROM jobs o WHERE x > (SELECT min(y) {MATCHING}) FOR UPDATE)"
+        waits = f"SELECT pg_blocking_pids({self.db.pid}) <> '{{}}'"
+        writer = self.connect()
+        for form in ("* FROM abs({})", "* FROM (VALUES ({}), (0)) AS v", "{} FROM o GROUP BY 1"):
+            query = f"SELECT count(*) + 99 FROM other UNION ALL SELECT {form.format(locked)}"
+            with self.subTest(form), ThreadPoolExecutor() as pool:
+                key = writer.value("UPDATE jobs SET k = k + 1 RETURNING k + 1")
+                writer.run("BEGIN; UPDATE jobs SET k = k + 1")
+                answer = pool.submit(self.db.rows, query)
+                wait_until(lambda: writer.value(waits))
+                writer.run("COMMIT")
+                self.assertIn((key,), answer.result())
 
     def test_a_subquery_in_exists_leaves_it_a_join(self):
         for test in (
