@@ -499,6 +499,21 @@ class Limits(ClusterTest):
         (scan,) = (node for node in self.db.nodes(query) if "Relation Name" in node)
         self.assertNotIn("Filter", scan)
 
+    def test_explain_does_not_double_with_each_step(self):
+        for columns, order in (("", ""), ("", "ORDER BY a + b"), (", r", "")):
+            steps = "SELECT * FROM (SELECT k, x, ROW(k, x) FROM o) AS o (a, b, r)"
+            for _ in range(7):
+                steps = f"""SELECT coalesce(a, b) AS a, greatest(b, a) + 1 AS b,
+                    rank() OVER (ORDER BY a, b) {columns} FROM ({steps} {order} OFFSET 0) AS s"""
+            query = f"SELECT *{', (r).f1' if columns else ''} FROM ({steps}) AS s"
+            self.assert_stock_answer(query)
+            self.assertTrue(self.db.nodes(query, "VERBOSE"))
+        steps = "SELECT k AS a, x AS b FROM o"
+        for _ in range(14):
+            steps = f"SELECT DISTINCT coalesce(a, b) AS a, coalesce(b, a) AS b FROM ({steps}) AS s"
+        self.assert_stock_answer(steps)
+        self.assertLess(len(str(self.db.nodes(steps, "VERBOSE")[0])), 100_000)
+
     def test_a_long_condition_takes_memory_in_proportion(self):
         tests = [f"k <> {n}" for n in range(10, 6000)]
         for condition in (" AND ".join(tests), " OR ".join(tests)):

@@ -1,6 +1,7 @@
 /* Puts the engine's nodes in place of those that were chosen for it. */
 #include "planner/engine/engine_plan.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -20,6 +21,8 @@
 /* In units of parallel_setup_cost. */
 #define SURELY_LONG 110.0
 #define LONGEST_HEAD_START 4
+
+#define MOST_SUBQUERIES_WRITTEN_OUT 4
 
 static void lower_rows(EnginePlan *engine, Plan **slot);
 static Plan *lower_input(EnginePlan *engine, Plan *plan);
@@ -164,6 +167,39 @@ lower_append(EnginePlan *engine, Append *append)
 	return (Plan *) node;
 }
 
+static int
+subquery_depth(Plan *plan)
+{
+	int depth = 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, plan_child_slots(plan))
+	{
+		int below = subquery_depth(*(Plan **) lfirst(cell));
+
+		depth = Max(depth, below);
+	}
+	return depth + IsA(plan, SubqueryScan);
+}
+
+/*
+ * EXPLAIN writes out an input's column where it is used, so the text may double with each subquery.
+ * Far up, the columns keep their names, if EXPLAIN needs no SubqueryScan to find those.
+ */
+static bool
+keeps_column_names(const EnginePlan *engine, Scan *scan)
+{
+	const Alias *names = rt_fetch(scan->scanrelid, engine->editor->statement->rtable)->eref;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause((Node *) plan_expressions(&scan->plan), 0))
+		if (lfirst_node(Var, cell)->vartype == RECORDOID ||
+			lfirst_node(Var, cell)->varattno > list_length(names->colnames))
+			return false;
+	return subquery_depth(&scan->plan) > MOST_SUBQUERIES_WRITTEN_OUT;
+}
+
 static Plan *
 lower_projection(EnginePlan *engine, Plan *old)
 {
@@ -174,8 +210,11 @@ lower_projection(EnginePlan *engine, Plan *old)
 	{
 		int varno = (int) ((Scan *) old)->scanrelid;
 
-		plan->targetlist = (List *) expression_over_input((Expr *) plan->targetlist, varno);
-		plan->qual = (List *) expression_over_input((Expr *) plan->qual, varno);
+		if (!keeps_column_names(engine, (Scan *) old))
+		{
+			plan->targetlist = (List *) expression_over_input((Expr *) plan->targetlist, varno);
+			plan->qual = (List *) expression_over_input((Expr *) plan->qual, varno);
+		}
 		outerPlan(plan) = ((SubqueryScan *) old)->subplan;
 	}
 	else if (IsA(old, Result))
