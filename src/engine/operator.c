@@ -100,6 +100,8 @@ next_output(Operator *self)
 	self->is_finished = true;
 	if (!evaluator_was_rescanned(self->evaluator))
 	{
+		/* A team may be cancelled while the output's memory is the current one. */
+		MemoryContextSwitchTo(self->state->state->es_query_cxt);
 		batch_release(&self->output);
 		evaluator_release(self->evaluator);
 	}

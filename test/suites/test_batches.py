@@ -472,6 +472,14 @@ class Workers(ClusterTest):
         )
         self.assertEqual(self.temporary_files(), [])
 
+    def test_early_stop_while_workers_reject_a_batch(self):
+        self.db.set({"work_mem": "32MB", "enable_sort": "off"})
+        query = """SELECT count(*) FROM (SELECT FROM slow GROUP BY id
+            HAVING md5(repeat((id + count(*))::text, 1000)) < '002' LIMIT 2) AS g"""
+        self.assertEqual(self.db.total(query, "Workers Launched"), 2)
+        for _ in range(5):
+            self.assertEqual(self.db.value(query), 2)
+
     def test_a_portal_that_is_read_in_pieces_has_no_workers(self):
         self.db.run("""
             CREATE FUNCTION first_count() RETURNS bigint LANGUAGE plpgsql AS $$
