@@ -91,12 +91,13 @@ start_progress(const Export *export)
 														 PROGRESS_COPY_TYPE_PIPE);
 }
 
-static void
-check_file_name(const char *path)
+void
+export_check_name(const char *path, int level)
 {
 	if (path != NULL && iceberg_is_metadata_name(path))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_NAME), errmsg("cannot write Parquet to \"%s\"", path),
+		ereport(level,
+				(errcode(ERRCODE_INVALID_NAME),
+				 errmsg("\"%s\" cannot be read back as Parquet", path),
 				 errdetail("A file of such a name is read as the metadata of an Iceberg table."),
 				 errhint("Choose a name that ends in \".parquet\".")));
 }
@@ -111,7 +112,7 @@ open_destination(Exporter *self, const char *path)
 		self->folders = export_folders_open(&self->files, path);
 	else
 	{
-		check_file_name(path);
+		export_check_name(path, WARNING);
 		self->file = export_file_open(
 			&self->files, path,
 			(NewFileOptions){.replaces = options->replaces, .is_read_only = options->is_read_only});

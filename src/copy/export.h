@@ -28,5 +28,7 @@ extern uint64 export_query(const Export *export);
  * again.
  */
 extern uint64 export_table(Relation table, const char *path, ExportOptions *options);
+/* Reports at this level if a file of that name would not be read as Parquet. */
+extern void export_check_name(const char *path, int level);
 
 #endif

@@ -48,6 +48,13 @@ class CopyTest(ClusterTest):
         self.assertEqual(error.sqlstate, sqlstate, f"{sql}: {error.message_primary}")
         self.assertEqual(sorted(self.out.rglob("*")), before)
 
+    def assert_warns(self, text: str, options: str, path: Path) -> None:
+        session, warnings = self.connect(), []
+        session.connection.add_notice_handler(lambda w: warnings.append(w.message_primary))
+        self.assertEqual(session.run(self.statement("t", options, path)).rowcount, ROWS)
+        (warning,) = warnings
+        self.assertIn(text, warning)
+
     def start_stopping(self, options: str, path: object = None) -> tuple[Session, Future[Any]]:
         """Runs a COPY up to its last row, in a session of its own, and gives its future error."""
         session, pool = self.connect(), ThreadPoolExecutor(1)
@@ -128,10 +135,12 @@ class Sources(CopyTest):
             self.assert_refused(sqlstate, self.statement(source, options))
         self.assert_refused("0A000", "COPY t TO STDOUT (FORMAT parquet, partition_by 'k')")
         self.assert_refused("42602", self.statement("t", path="relative.parquet"))
-        for name in ("v1.metadata.json", "v1.metadata.json.gz"):
-            self.assert_refused("42602", self.statement("t", path=self.out / name))
         self.assert_refused("42809", self.statement("t", path=self.out))
         self.assert_refused("58P01", self.statement("t", path=self.out / "missing/f.parquet"))
+
+    def test_the_name_of_iceberg_metadata_gets_a_warning(self) -> None:
+        for name in ("v1.metadata.json", "v1.metadata.json.gz"):
+            self.assert_warns("cannot be read back", "", self.out / name)
 
 
 class Layout(CopyTest):
@@ -309,14 +318,14 @@ class Folders(CopyTest):
         file = next(self.out.glob("*/*"))
         self.assert_refused("42809", self.statement("t", "append", file))
 
-    def test_no_file_goes_where_a_log_would_leave_it_out(self) -> None:
+    def test_files_that_a_log_leaves_out_get_a_warning(self) -> None:
         (self.out / "metadata").mkdir()
         self.copy("t", "append", self.out)
         for name in ("_delta_log/0", ".hoodie/0", "_spark_metadata/0", "metadata/v1.metadata.json"):
             log = self.out / name
             log.parent.mkdir(exist_ok=True)
             log.touch()
-            self.assert_refused("42809", self.statement("t", "append", self.out))
+            self.assert_warns("will not name the new files", "append", self.out)
             log.unlink()
             log.parent.rmdir()
 

@@ -63,6 +63,7 @@ choose_destination(const char *name)
 	if (compat_server_aclcheck(get_foreign_server_oid(server, false), GetUserId(), ACL_USAGE) !=
 		ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_SERVER, server);
+	export_check_name(path, ERROR);
 	archives_protect_file(name);
 	if (store_examine(store, path, NULL) == PATH_FILE)
 		ereport(ERROR,

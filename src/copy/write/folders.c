@@ -71,13 +71,13 @@ check_root(Store *store, const char *root, bool appends)
 	if (kind == PATH_MISSING)
 		return;
 
-	const char *format = owners_format_at(store, root);
+	const char *format = appends ? owners_format_at(store, root) : NULL;
 
 	if (format != NULL)
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("cannot add files to the %s table \"%s\"", format, root),
-						errdetail("Its log would not name them, so their rows would not be read."),
-						errhint("Write to another folder.")));
+		ereport(WARNING,
+				(errmsg("the log of the %s table \"%s\" will not name the new files", format, root),
+				 errdetail("The table's readers will not see them, and a cleanup may remove them."),
+				 errhint("Add them to the table with its own tools, or write to another folder.")));
 	if (appends)
 		return;
 	listing_open(&listing, store, root);
