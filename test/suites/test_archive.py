@@ -226,8 +226,8 @@ class Partitions(ArchiveTest):
         for sql in uses:
             self.assert_fails("58P01", "gone*", sql)
         shutil.copy(self.root / "cold2.parquet", path / "part.parquet")
-        for place in (path, self.root / "*2.parquet"):
-            self.db.run(move.format(place))
+        for name in (path.name, "*2.parquet", "cold?.parquet", "cold{1,2}.parquet"):
+            self.db.run(move.format(self.root / name))
             self.assertEqual(self.contents(), self.before)
         self.restore()
         self.assertEqual(self.contents(), self.before)

@@ -18,14 +18,14 @@ is_file(LakeTable *table, PathKind kind)
 }
 
 /*
- * A name that exists is taken literally, even if it looks like a glob. So is an archive's without a
- * star: if "sales[2].parquet" is gone, "sales2.parquet" must not stand in for it.
+ * A name that exists is taken literally, even if it looks like a glob. So is an archive's with only
+ * brackets: if "sales[2].parquet" is gone, "sales2.parquet" must not stand in for it.
  */
 static bool
 is_directory(LakeTable *table, PathKind kind)
 {
 	table->version.is_glob = kind == PATH_MISSING && path_has_wildcard(table->root) &&
-							 (!table->options.is_archive || strchr(table->root, '*') != NULL);
+							 (!table->options.is_archive || strpbrk(table->root, "*?{") != NULL);
 	return kind == PATH_FOLDER || table->version.is_glob;
 }
 
