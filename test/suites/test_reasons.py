@@ -6,12 +6,11 @@ from harness import PARALLEL, ROOT, SERIAL, ClusterTest
 
 PREFIX = "left to the row executor: "
 UNSUPPORTED = "it has a volatile call, a whole row, a system column or a stored size"
-SHOWS_ORDER = "an aggregate shows the order of its rows"
 REASONS = {
     "SELECT ARRAY[quantity], count(*) FROM {} GROUP BY 1": (
         "grouping (the type or collation of a key is not supported)"
     ),
-    "SELECT array_agg(quantity) FROM {}": f"grouping ({SHOWS_ORDER})",
+    "SELECT array_agg(quantity) FROM {}": "grouping (an aggregate shows the order of its rows)",
     "SELECT sum(quantity * random()) FROM {}": f"grouping ({UNSUPPORTED})",
     "SELECT count(t) FROM {} t": f"scan ({UNSUPPORTED})",
     "SELECT count(DISTINCT (quantity, product_id)) FROM {}": (
@@ -53,17 +52,17 @@ class Reasons(ClusterTest):
 
     def test_a_json_aggregate_can_be_explained(self) -> None:
         grouped = "FROM files GROUP BY product_id"
-        wrapped = "(it has JSON_ARRAYAGG or JSON_OBJECTAGG)"
-        reasons = {f"json_agg(quantity) {grouped}": f"grouping ({SHOWS_ORDER})"}
-        if self.db.version >= 16:
-            reasons |= {
-                f"JSON_ARRAYAGG(quantity) {grouped}": f"grouping {wrapped}",
-                f"1 {grouped} HAVING JSON_OBJECTAGG(quantity: 1)::text > ''": f"grouping {wrapped}",
-                "JSON_ARRAYAGG(1) OVER (PARTITION BY product_id) FROM files": f"window {wrapped}",
-            }
-        for sql, reason in reasons.items():
+        self.assertEqual(self.reasons(f"(VERBOSE) SELECT json_agg(quantity) {grouped}"), [])
+        if self.db.version < 16:
+            return
+        for part, sql in (
+            ("grouping", f"SELECT JSON_ARRAYAGG(quantity) {grouped}"),
+            ("grouping", f"SELECT 1 {grouped} HAVING JSON_OBJECTAGG(quantity: 1)::text > ''"),
+            ("window", "SELECT JSON_ARRAYAGG(quantity) OVER (PARTITION BY product_id) FROM files"),
+        ):
             with self.subTest(sql):
-                self.assertIn(reason, self.reasons(f"(VERBOSE) SELECT {sql}"))
+                reasons = self.reasons(f"(VERBOSE) {sql}")
+                self.assertIn(f"{part} (it has JSON_ARRAYAGG or JSON_OBJECTAGG)", reasons)
 
     def test_a_subquery_that_runs_for_each_row(self) -> None:
         sql = "SELECT sum((SELECT count(*) FROM tiny WHERE {} = f.product_id)) FROM files f"
