@@ -262,6 +262,11 @@
 #define compat_expand_group_keys(query, node) (node)
 #endif
 
+/* Version 18 has a node for OLD.x and NEW.x of a view. It varies by row even if x is constant. */
+#if PG_VERSION_NUM < 180000
+#define T_ReturningExpr T_Invalid
+#endif
+
 /* Version 18 has virtual generated columns, and NOT NULL constraints that are not valid. */
 #if PG_VERSION_NUM >= 180000
 #define compat_is_virtual(column) ((column)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)

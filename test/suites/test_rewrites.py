@@ -671,6 +671,27 @@ class Limits(ClusterTest):
                 nodes = self.db.nodes(query)
                 self.assertEqual(any("Hash Cond" in node for node in nodes), is_joined)
 
+    def test_old_and_new_of_a_constant_in_a_view(self):
+        if self.db.version >= 18:
+            pa, parquet = require("pyarrow"), require("pyarrow.parquet")
+            parquet.write_table(pa.table(OUTER), self.dir / "added.parquet")
+            self.db.attach("added", self.dir / "added.parquet")
+            self.db.run("CREATE TABLE log (k int); CREATE VIEW v AS SELECT k, 2 AS two FROM log")
+            for value, row in itertools.product(
+                (
+                    f"SELECT sum((SELECT y {MATCHING} ORDER BY y LIMIT {{0}} - 1)) FROM o",
+                    f"SELECT sum(y) FROM o, LATERAL (SELECT y {MATCHING} ORDER BY y LIMIT {{0}}) l",
+                    f"SELECT sum((SELECT count(*) + {{0}} {MATCHING})) FROM o",
+                    f"SELECT sum(n) FROM o, LATERAL (SELECT count(*) + {{0}} AS n {MATCHING}) l",
+                    "SELECT count(*) FROM c, c AS d WHERE c.k = {0} + 1 AND d.k = 1",
+                    "SELECT count(*) FROM c, c AS d, o WHERE c.k = o.k AND d.k = o.k AND x = -{0}",
+                ),
+                ("old.two", "new.two"),
+            ):
+                with self.subTest(value=value, row=row):
+                    self.assert_stock_answer(f"""WITH c AS (SELECT k FROM i GROUP BY k)
+                        INSERT INTO v SELECT max(k) FROM added RETURNING ({value.format(row)})""")
+
     def test_a_json_constructor_can_be_explained(self):
         if int(self.db.value("SHOW server_version_num")) >= 160000:
             for query in (

@@ -36,7 +36,7 @@ has_foreign_parts(Node *node, List **aggregates)
 
 	if (node == NULL || !IsA(node, Aggref))
 		return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || IsA(node, GroupingFunc) ||
-								compat_wraps_aggregate(node) ||
+								compat_wraps_aggregate(node) || IsA(node, ReturningExpr) ||
 								expression_tree_walker(node, has_foreign_parts, aggregates));
 	*aggregates = list_append_unique(*aggregates, node);
 	return aggregate->agglevelsup > 0 || aggregate->aggfnoid >= FirstGenbkiObjectId ||

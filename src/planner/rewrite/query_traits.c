@@ -150,9 +150,10 @@ entry_reads_repeatably(const RangeTblEntry *entry)
 static bool
 has_variables(Node *node, void *unused)
 {
-	return node != NULL && (IsA(node, Var) || IsA(node, SubLink) || IsA(node, CaseTestExpr) ||
-							IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, Param) ||
-							expression_tree_walker(node, has_variables, NULL));
+	return node != NULL &&
+		   (IsA(node, Var) || IsA(node, SubLink) || IsA(node, CaseTestExpr) || IsA(node, Aggref) ||
+			IsA(node, WindowFunc) || IsA(node, Param) || IsA(node, ReturningExpr) ||
+			expression_tree_walker(node, has_variables, NULL));
 }
 
 /* The planner will compute it, and whatever fails then fails in PostgreSQL's plan too. */
