@@ -671,6 +671,14 @@ class Limits(ClusterTest):
                 nodes = self.db.nodes(query)
                 self.assertEqual(any("Hash Cond" in node for node in nodes), is_joined)
 
+    def test_a_virtual_column_that_is_constant(self):
+        if self.db.version >= 18:
+            self.db.run("""
+                CREATE TABLE zeros (k int, z int GENERATED ALWAYS AS (0));
+                INSERT INTO zeros VALUES (1)""")
+            self.assert_stock_answer("""WITH c AS (TABLE zeros)
+                SELECT CASE WHEN k > 99 THEN 1 / c.z END FROM c JOIN c AS d USING (k)""")
+
     def test_old_and_new_of_a_constant_in_a_view(self):
         if self.db.version >= 18:
             pa, parquet = require("pyarrow"), require("pyarrow.parquet")

@@ -779,8 +779,12 @@ has_failing_virtual_column(Oid relation)
 	bool may_fail = false;
 
 	for (int i = 0; i < columns->natts; i++)
-		may_fail |= compat_is_virtual(TupleDescAttr(columns, i)) &&
-					condition_may_fail(build_column_default(table, i + 1));
+		if (compat_is_virtual(TupleDescAttr(columns, i)))
+		{
+			Node *value = build_column_default(table, i + 1);
+
+			may_fail |= condition_may_fail(value) || !survives_folding(value, NULL);
+		}
 	table_close(table, NoLock);
 	return may_fail;
 }

@@ -71,8 +71,8 @@ extern bool link_may_find_second_row(const SubLink *link);
 /* Could a condition anywhere in it fail, or a column of a subquery that a condition may read? */
 extern bool statement_filters_may_fail(Query *statement);
 /*
- * Has one of its tables a virtual generated column that could fail? The planner has yet to put in
- * the expression, so the other tests here take it for a stored column.
+ * Has one of its tables a virtual generated column that could fail, or be constant? The planner has
+ * yet to put in the expression, so the other tests here take it for a stored column.
  */
 extern bool statement_columns_may_fail(Query *statement);
 /* Has it a recursive CTE that may have no end but for a LIMIT? */
