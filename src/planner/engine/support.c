@@ -88,9 +88,11 @@ has_stripped_order(const EnginePlan *engine)
 		   enable_hashagg;
 }
 
-bool
-gives_order(const EnginePlan *engine, Plan *plan)
+/* "ctes" are those that were searched before, and gave none. */
+static bool
+search_for_order(const EnginePlan *engine, Plan *plan, Bitmapset **ctes)
 {
+	int cte = IsA(plan, CteScan) ? ((CteScan *) plan)->ctePlanId : 0;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -109,20 +111,31 @@ gives_order(const EnginePlan *engine, Plan *plan)
 		case T_SetOp:
 			return ((SetOp *) plan)->strategy == SETOP_SORTED;
 		case T_CteScan:
-			return gives_order(engine, *subplan_slot(engine, ((CteScan *) plan)->ctePlanId));
+			if (bms_is_member(cte, *ctes))
+				return false;
+			*ctes = bms_add_member(*ctes, cte);
+			return search_for_order(engine, *subplan_slot(engine, cte), ctes);
 		case T_Result:
 		case T_NestLoop:
 		case T_Material:
-			return plan->lefttree != NULL && gives_order(engine, plan->lefttree);
+			return plan->lefttree != NULL && search_for_order(engine, plan->lefttree, ctes);
 		case T_SubqueryScan:
 		case T_Append:
 			foreach (cell, engine_inputs(plan))
-				if (gives_order(engine, lfirst(cell)))
+				if (search_for_order(engine, lfirst(cell), ctes))
 					return true;
 			return false;
 		default:
 			return true;
 	}
+}
+
+bool
+gives_order(const EnginePlan *engine, Plan *plan)
+{
+	Bitmapset *ctes = NULL;
+
+	return search_for_order(engine, plan, &ctes);
 }
 
 static bool
