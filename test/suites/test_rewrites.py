@@ -492,13 +492,9 @@ class Limits(ClusterTest):
 
     def test_a_chain_of_ctes_that_are_read_twice_is_planned(self):
         halves = "SELECT * FROM c{0} WHERE x < 3 UNION ALL SELECT * FROM c{0} WHERE x >= 3"
-        steps = ", ".join(f"c{n + 1} AS ({halves.format(n)})" for n in range(24))
-        with self.connect() as session:
-            session.set({"sieve.force": "on", "jit": "off"})
-            before = peak_memory(session.pid)
-            nodes = session.nodes(f"WITH c0 AS (TABLE o), {steps} TABLE c24", "COSTS OFF")
-            self.assertGreater(len(nodes), 48)
-            self.assertLess(peak_memory(session.pid) - before, 200 << 20)
+        steps = ", ".join(f"c{n + 1} AS ({halves.format(n)})" for n in range(28))
+        self.db.set({"sieve.force": "on", "jit": "off", "statement_timeout": "10s"})
+        self.assert_stock_answer(f"WITH c0 AS (TABLE o), {steps} TABLE c28")
 
     def test_a_condition_on_a_cte_does_not_double_with_each_step(self):
         steps = "SELECT k AS a, x AS b FROM o"
