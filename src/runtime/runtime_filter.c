@@ -292,6 +292,14 @@ runtime_filter_hold(RuntimeFilter *filter)
 void
 runtime_filter_clear(RuntimeFilter *filter)
 {
+	ListCell *cell;
+
+	foreach (cell, filter->watchers)
+	{
+		const FilterWatcher *watcher = lfirst(cell);
+
+		watcher->withdrawn(watcher->scan);
+	}
 	filter->ready = false;
 	if (filter->spec->exported)
 		runtime_filter_clear_shared(filter);

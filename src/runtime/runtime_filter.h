@@ -23,7 +23,16 @@ typedef struct RuntimeFilter
 	bool ready;
 	int merged_from;
 	int64 builds; /* that this process counts as its own */
+
+	List *watchers; /* FilterWatcher */
 } RuntimeFilter;
+
+/* Told when this process withdraws the filter. */
+typedef struct FilterWatcher
+{
+	void (*withdrawn)(ScanState *scan);
+	ScanState *scan;
+} FilterWatcher;
 
 extern RuntimeFilter *runtime_filter_find(QueryState *query, int id);
 

@@ -67,6 +67,22 @@ scan_filters_create(ScanState *scan, List *spec)
 	return &consumer->filters;
 }
 
+void
+scan_filters_watch(ScanFilters *filters, void (*withdrawn)(ScanState *scan))
+{
+	Consumer *consumer = (Consumer *) filters;
+	FilterWatcher *watcher = palloc(sizeof(FilterWatcher));
+
+	*watcher = (FilterWatcher){withdrawn, consumer->scan};
+	for (int i = 0; i < consumer->probe_count; i++)
+	{
+		RuntimeFilter *source = consumer->probes[i].source;
+
+		if (source != NULL)
+			source->watchers = lappend(source->watchers, watcher);
+	}
+}
+
 /* A NULL filter makes might_contain() NULL for every row, so it counts as an empty one. */
 static HeldSet *
 hold_empty_set(const KeyCodec *codec, MemoryContext owner)

@@ -86,6 +86,9 @@ typedef enum ScanFiltersChange
 /* Call at executor start, under plain EXPLAIN too, and with a NIL spec too. */
 extern ScanFilters *scan_filters_create(ScanState *scan, List *spec);
 
+/* Calls back whenever a join withdraws one of the filters. The scan's rescan comes later. */
+extern void scan_filters_watch(ScanFilters *filters, void (*withdrawn)(ScanState *scan));
+
 /*
  * Call before the first row and then between batches, never from Begin or ReScan. It is cheap.
  * Returns ScanFiltersChange bits. A ScanFilter keeps its address, and holds its set until

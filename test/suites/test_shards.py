@@ -285,6 +285,32 @@ class Shards(ClusterTest):
         self.set_async()
         self.check_rescans()
 
+    def test_a_rescan_with_a_fetch_under_way(self) -> None:
+        """The first loop ends while "idle" waits, on the connection that "void" has used."""
+        self.db.run("CREATE TABLE slow (id int)")
+        self.add_server("third", self.clusters["plain"])
+        self.db.run("ALTER SERVER third OPTIONS (SET async_capable 'true')")
+        self.set_async()
+        for shard in self.shards.values():
+            shard.run("CREATE FUNCTION nap(s float8) RETURNS bool RETURN pg_sleep(s) IS NOT NULL")
+        for name, server, rows in [
+            ("void", "plain", "0 AS id WHERE false"),
+            ("idle", "plain", "0 AS id WHERE NOT nap(0.4)"),
+            ("early", "sieved", "1 AS id WHERE nap(0.1)"),
+            ("late", "third", "2 AS id WHERE nap(0.7)"),
+        ]:
+            shard = self.shards.get(server, self.shards["plain"])
+            shard.run(f"CREATE VIEW {name} AS SELECT {rows} OFFSET 0")
+            self.db.run(f"CREATE FOREIGN TABLE {name} () INHERITS (slow) SERVER {server}")
+        self.db.run("CREATE TABLE turns AS SELECT generate_series(1, 2) AS id; ANALYZE turns")
+        self.db.set({"join_collapse_limit": 1})
+        sql = (
+            "SELECT (SELECT slow.id FROM slow JOIN turns a USING (id) JOIN turns b USING (id)"
+            " WHERE a.id + 0 = n AND b.id <= n LIMIT 1) FROM generate_series(1, 2) n"
+        )
+        self.assertEqual(self.db.rows(sql), [(1,), (2,)])
+        self.assertEqual(self.db.total(sql, "Remote Scans"), 8)
+
     def test_prepared_statements(self) -> None:
         sql = "SELECT f.id FROM spread f JOIN few d USING (k) WHERE d.id < {0} AND f.id > {0} / 2"
         self.db.set({"plan_cache_mode": "force_generic_plan"})

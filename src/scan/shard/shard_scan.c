@@ -18,8 +18,9 @@ typedef struct ShardScan
 	FdwRoutine routine; /* first, so that the node's pointer to it leads here */
 	const FdwRoutine *stock;
 	ScanFilters *filters;
-	List *tables;	 /* RemoteTable, asked about when there is something to send */
-	bool is_started; /* since the last rescan */
+	List *tables;				 /* RemoteTable, asked about when there is something to send */
+	bool is_started;			 /* since the last rescan */
+	const AsyncRequest *request; /* its Append's, once that has asked for a row */
 
 	ShardAccess access;
 
@@ -197,10 +198,27 @@ request(AsyncRequest *request)
 {
 	ForeignScanState *node = (ForeignScanState *) request->requestee;
 
+	shard_of(node)->request = request;
 	if (start(node))
 		shard_of(node)->stock->ForeignAsyncRequest(request);
 	else
 		ExecAsyncRequestDone(request, NULL);
+}
+
+/*
+ * New filters put off the scan's rescan until its next request, but its Append forgets the last
+ * request before that. A fetch still under way could then be finished by another scan on the same
+ * connection, and the Append would count that as the end of a scan, and stop short. Only the later
+ * minor versions of PostgreSQL guard against this. postgres_fdw's rescan waits for the fetch.
+ */
+static void
+abandon_request(ScanState *scan)
+{
+	ForeignScanState *node = (ForeignScanState *) scan;
+	const ShardScan *shard = shard_of(node);
+
+	if (shard->request != NULL && shard->request->callback_pending)
+		shard->stock->ReScanForeignScan(node);
 }
 
 static void
@@ -264,5 +282,6 @@ shard_scan_adopt(ForeignScanState *node)
 	shard->routine.ExplainForeignScan = explain;
 	shard->filters = scan_filters_create(
 		&node->ss, scan_filters_spec(((ForeignScan *) node->ss.ps.plan)->fdw_private));
+	scan_filters_watch(shard->filters, abandon_request);
 	node->fdwroutine = &shard->routine;
 }
