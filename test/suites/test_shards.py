@@ -402,6 +402,58 @@ class Shards(ClusterTest):
         scan = self.pair("sieved", "text", loose, "chr(65 + i % 58)", "('a'), ('B')")
         self.assertEqual(scan["Remote Rows"], scan["Actual Rows"])
 
+    def view(self, server: str, columns: str, query: str) -> None:
+        self.shards[server].run(f"DROP VIEW IF EXISTS seen; CREATE VIEW seen AS {query}")
+        self.db.run("DROP FOREIGN TABLE IF EXISTS seen")
+        self.add_table("seen", server, columns, "seen")
+        self.db.run("ANALYZE seen")
+
+    def test_a_views_stored_column_is_tested_in_its_scan(self) -> None:
+        self.view("plain", "day date, k int", "SELECT k, day + 1 AS day FROM facts WHERE id > 5")
+        scan = self.join("seen", "(SELECT k, day + 1 AS day FROM few)", "k, day")
+        self.assertRegex(scan["Remote SQL"], r"WHERE \(k = ANY .* OFFSET 0.* WHERE \(c1 = ANY")
+        self.assertCountEqual(scan["Remote Filters"], ["k: list of 10", "day: list of 10"])
+        self.assertLess(scan["Remote Rows"], 101)
+
+    def test_a_view_computes_its_column_only_on_the_rows_it_returns(self) -> None:
+        numbers = "SELECT kind, v::int AS k FROM typed"
+        for server, shard in self.shards.items():
+            shard.run(
+                "CREATE TABLE typed AS SELECT id % 2 AS kind,"
+                " CASE id % 2 WHEN 0 THEN k::text ELSE 'word' END AS v FROM facts;"
+                "CREATE TABLE kinds AS SELECT generate_series(0, 1) AS kind; ANALYZE typed, kinds"
+            )
+            rules = ";".join(
+                f"CREATE RULE no_{verb} AS ON {verb} TO seen DO INSTEAD NOTHING"
+                for verb in ("update", "delete")
+            )
+            for query in (
+                f"{numbers} JOIN kinds USING (kind) WHERE kinds.kind + 0 = 0",
+                f"{numbers} JOIN kinds USING (kind) WHERE kinds.kind + 0 = 0; {rules}",
+                f"{numbers} WHERE kind + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 + 0 = 0",
+            ):
+                with self.subTest(server=server, query=query):
+                    self.view(server, "kind int, k int", query)
+                    self.assertEqual(self.join("seen", "few", "k")["Remote Rows"] // 10, 9)
+        with self.db.using({"enable_mergejoin": "on", "enable_hashjoin": "off"}):
+            self.db.run("ALTER FOREIGN TABLE seen OPTIONS (use_remote_estimate 'true')")
+            scan = self.join("seen", "few", "k", "ORDER BY k")
+            self.assertRegex(scan["Remote SQL"], "ORDER BY .* OFFSET 0")
+
+    def test_a_view_that_groups_without_case_keeps_its_groups_whole(self) -> None:
+        if not self.db.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
+            self.skipTest("needs a server with ICU")
+        self.shards["sieved"].run(
+            "CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary',"
+            " deterministic = false);"
+            "CREATE TABLE cased (label text COLLATE caseless);"
+            "INSERT INTO cased SELECT label FROM facts UNION ALL SELECT upper(label) FROM facts"
+        )
+        self.view("sieved", "label text, n int", "SELECT label, count(*) AS n FROM cased GROUP BY 1")
+        for limit in (1000, 0):
+            self.db.set({"sieve.shard_list_limit": limit})
+            self.assertEqual(self.join("seen", "few", "label")["Remote Rows"], 10)
+
     def test_a_shard_in_another_encoding_gets_no_text(self) -> None:
         cluster = self.clusters["sieved"]
         with cluster.new_database("ENCODING LATIN1 LOCALE 'C'") as latin:
@@ -435,7 +487,7 @@ class Shards(ClusterTest):
             stopper.join()
             self.assertEqual(error.sqlstate, "08006")
             self.assertIn("remote SQL command:", error.context)
-            self.assertIn("FROM public.facts WHERE (k = ANY", doomed.log_text())
+            self.assertIn("FROM public.facts OFFSET 0) s(c1) WHERE (c1 = ANY", doomed.log_text())
             self.assertEqual(self.db.error(sql).sqlstate, "08001")
         self.assertLess(self.join("plain", "few", "k")["Remote Rows"], 300)
 

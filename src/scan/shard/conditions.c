@@ -43,13 +43,17 @@ add_parameter(Conditions *conditions, Oid type, Datum value)
 	return conditions->first_parameter + list_length(conditions->parameters) - 1;
 }
 
-static void
+/* Returns where to write it. */
+static StringInfo
 begin_condition(Conditions *conditions, const RemoteColumn *column, const char *description)
 {
-	if (conditions->sql.len > 0)
-		appendStringInfoString(&conditions->sql, " AND ");
+	StringInfo sql = column->is_fenced ? &conditions->fenced_sql : &conditions->sql;
+
+	if (sql->len > 0)
+		appendStringInfoString(sql, " AND ");
 	conditions->descriptions =
-		lappend(conditions->descriptions, psprintf("%s: %s", column->name, description));
+		lappend(conditions->descriptions, psprintf("%s: %s", column->label, description));
+	return sql;
 }
 
 /* Without its modifier "character" would mean one character, where "bpchar" means any number. */
@@ -81,9 +85,9 @@ add_range(Conditions *conditions, const RemoteColumn *column, const KeySet *set)
 
 	int first = add_parameter(conditions, column->codec.type, min);
 	int last = add_parameter(conditions, column->codec.type, max);
+	StringInfo sql = begin_condition(conditions, column, "range");
 
-	begin_condition(conditions, column, "range");
-	appendStringInfo(&conditions->sql, "(%s%s BETWEEN $%d::%s AND $%d::%s)", column->name,
+	appendStringInfo(sql, "(%s%s BETWEEN $%d::%s AND $%d::%s)", column->name,
 					 OidIsValid(column->codec.collation) ? " COLLATE \"C\"" : "", first,
 					 type_name(column), last, type_name(column));
 }
@@ -106,10 +110,9 @@ add_list(Conditions *conditions, const RemoteColumn *column, const KeySet *set, 
 	int list = add_parameter(
 		conditions, get_array_type(type),
 		PointerGetDatum(construct_array(values, count, type, length, by_value, alignment)));
+	StringInfo sql = begin_condition(conditions, column, psprintf("list of %d", count));
 
-	begin_condition(conditions, column, psprintf("list of %d", count));
-	appendStringInfo(&conditions->sql, "(%s = ANY ($%d::%s[]))", column->name, list,
-					 type_name(column));
+	appendStringInfo(sql, "(%s = ANY ($%d::%s[]))", column->name, list, type_name(column));
 	return true;
 }
 
@@ -125,11 +128,12 @@ add_whole_filter(Conditions *conditions, const RemoteColumn *column, const KeySe
 		return;
 
 	int filter = add_parameter(conditions, CSTRINGOID, CStringGetDatum(text));
+	StringInfo sql =
+		begin_condition(conditions, column,
+						psprintf("%s filter of %zu bytes", filter_kind_name(kind), strlen(text)));
 
-	begin_condition(conditions, column,
-					psprintf("%s filter of %zu bytes", filter_kind_name(kind), strlen(text)));
-	appendStringInfo(&conditions->sql, "(sieve.might_contain($%d::sieve.filter, %s%s))", filter,
-					 column->name, column->needs_collate ? " COLLATE \"C\"" : "");
+	appendStringInfo(sql, "(sieve.might_contain($%d::sieve.filter, %s%s))", filter, column->name,
+					 column->needs_collate ? " COLLATE \"C\"" : "");
 	pfree(text);
 }
 

@@ -13,9 +13,10 @@
 typedef struct Conditions
 {
 	StringInfoData sql;
-	int first_parameter; /* the number of the first that is ours */
-	List *parameters;	 /* Const */
-	List *descriptions;	 /* strings for EXPLAIN, free of key values */
+	StringInfoData fenced_sql; /* on columns that are fenced */
+	int first_parameter;	   /* the number of the first that is ours */
+	List *parameters;		   /* Const */
+	List *descriptions;		   /* strings for EXPLAIN, free of key values */
 } Conditions;
 
 extern void conditions_init(void);

@@ -110,8 +110,25 @@ name_as_output(const ForeignScan *plan, const Offer *offer, RemoteColumn *column
 {
 	const char *sql = remote_scan_sql(plan);
 
-	column->name = remote_sql_output(sql, offer->filter->columns[0]);
+	column->name = column->label = remote_sql_output(sql, offer->filter->columns[0]);
 	return column->name != NULL && !(column->needs_collate && remote_sql_groups_rows(sql));
+}
+
+static bool
+name_column(const ForeignScan *plan, const Offer *offer, RemoteColumn *column)
+{
+	if (!column->is_fenced)
+		return plan->scan.scanrelid > 0 || name_as_output(plan, offer, column);
+
+	ListCell *cell;
+
+	foreach (cell, remote_scan_columns(plan))
+		if (lfirst_int(cell) == offer->filter->columns[0])
+		{
+			column->name = remote_sql_fenced_output(foreach_current_index(cell) + 1);
+			return true;
+		}
+	return false;
 }
 
 Conditions
@@ -124,6 +141,7 @@ offer_filters(const FdwRoutine *routine, const ForeignScanState *node, const Sca
 	ListCell *cell;
 
 	initStringInfo(&conditions.sql);
+	initStringInfo(&conditions.fenced_sql);
 	foreach (cell, offers)
 	{
 		const Offer *offer = lfirst(cell);
@@ -131,7 +149,7 @@ offer_filters(const FdwRoutine *routine, const ForeignScanState *node, const Sca
 		RemoteColumn column;
 
 		if (remote_table_column(table, offer->attribute, offer->filter->codecs, &column) &&
-			(plan->scan.scanrelid > 0 || name_as_output(plan, offer, &column)))
+			name_column(plan, offer, &column))
 			conditions_add(&conditions, table, &column, offer->filter->set);
 	}
 	return conditions;

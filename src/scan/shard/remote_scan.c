@@ -43,6 +43,12 @@ remote_scan_sql(const ForeignScan *plan)
 	return strVal(list_nth(plan->fdw_private, PRIVATE_SQL));
 }
 
+List *
+remote_scan_columns(const ForeignScan *plan)
+{
+	return list_nth(plan->fdw_private, PRIVATE_COLUMNS);
+}
+
 ForeignScan *
 remote_scan_amend(const ForeignScan *plan, const char *sql, List *parameters)
 {

@@ -13,6 +13,8 @@
 /* Is postgres_fdw's plan laid out as we expect? Anything of ours at the end is ignored. */
 extern bool remote_scan_is_known(const ForeignScan *plan);
 extern const char *remote_scan_sql(const ForeignScan *plan);
+/* The scan's column for each that the SQL returns, as a list of integers. */
+extern List *remote_scan_columns(const ForeignScan *plan);
 
 /* A copy of a plan as postgres_fdw made it, with other SQL and further parameters. */
 extern ForeignScan *remote_scan_amend(const ForeignScan *plan, const char *sql, List *parameters);

@@ -1,5 +1,7 @@
 #include "scan/shard/remote_sql.h"
 
+#include "lib/stringinfo.h"
+
 /*
  * Finds a keyword, with its spaces, outside quotes and brackets. postgres_fdw writes keywords in
  * upper case, quotes any name that is not in lower case, and escapes a quote only by doubling it.
@@ -75,4 +77,25 @@ remote_sql_add_conditions(const char *sql, const char *conditions)
 		tail = sql + strlen(sql);
 	return psprintf("%.*s %s %s%s", (int) (tail - sql), sql,
 					find_clause(sql, " WHERE ") != NULL ? "AND" : "WHERE", conditions, tail);
+}
+
+char *
+remote_sql_fenced_output(int position)
+{
+	return psprintf("c%d", position);
+}
+
+/* No condition passes an OFFSET, and the rows keep their order. */
+char *
+remote_sql_add_fenced_conditions(const char *sql, int column_count, const char *conditions)
+{
+	StringInfoData fenced;
+
+	initStringInfo(&fenced);
+	appendStringInfo(&fenced, "SELECT * FROM (%s OFFSET 0) s(", sql);
+	for (int position = 1; position <= column_count; position++)
+		appendStringInfo(&fenced, "%s%s", position > 1 ? ", " : "",
+						 remote_sql_fenced_output(position));
+	appendStringInfo(&fenced, ") WHERE %s", conditions);
+	return fenced.data;
 }

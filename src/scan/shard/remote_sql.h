@@ -11,4 +11,9 @@ extern bool remote_sql_groups_rows(const char *sql);
 extern char *remote_sql_output(const char *sql, int position);
 extern char *remote_sql_add_conditions(const char *sql, const char *conditions);
 
+/* Tests conditions on the statement's finished rows, whose columns go by the names given here. */
+extern char *remote_sql_add_fenced_conditions(const char *sql, int column_count,
+											  const char *conditions);
+extern char *remote_sql_fenced_output(int position);
+
 #endif

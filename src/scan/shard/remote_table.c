@@ -14,6 +14,9 @@
 /* Older servers have no infinite numerics, and would refuse one as a parameter. */
 #define NUMERIC_INFINITY_VERSION 140000
 
+/* Older servers cannot tell which columns of a view are a table's. */
+#define UPDATABLE_COLUMN_VERSION 90400
+
 #define UNKNOWN_TYPMOD (-2)
 
 typedef struct ColumnFacts
@@ -23,6 +26,7 @@ typedef struct ColumnFacts
 	Oid type; /* seen through domains */
 	int32 typmod;
 	bool has_plain_collation;
+	bool is_stored; /* a table's column, maybe seen through views that only pick rows */
 } ColumnFacts;
 
 /*
@@ -34,13 +38,18 @@ typedef enum ServerFact
 	FACT_VERSION,
 	FACT_ENCODING,
 	FACT_SHOWS_CATALOGS,
+	FACT_SHOWS_RULES,
 	FACT_TAKES_FILTERS,
+	FACT_KIND,
 	SERVER_FACTS
 } ServerFact;
 
 #define SERVER_FACTS_SQL                                                                           \
 	"current_setting('server_version_num'), current_setting('server_encoding'),"                   \
-	" has_table_privilege('pg_attribute', 'SELECT') AND has_table_privilege('pg_type', 'SELECT')"
+	" has_table_privilege('pg_attribute', 'SELECT') AND has_table_privilege('pg_type', 'SELECT')," \
+	" has_table_privilege('pg_rewrite', 'SELECT')"
+
+#define KIND_SQL "(pg_identify_object('pg_class'::regclass, %s::regclass, 0)).type"
 
 #define TAKES_FILTERS_SQL                                                                          \
 	"CASE WHEN has_schema_privilege(to_regnamespace('sieve'), 'USAGE') THEN"                       \
@@ -50,9 +59,14 @@ typedef enum ServerFact
 /* Beside a NULL, a domain gives way to its base type. */
 #define COLUMN_FACTS_SQL "pg_typeof(COALESCE(t.%s, NULL))::oid, pg_collation_for(t.%s::text)"
 
+/* A view can be updated through a column that is stored, or else through rules of its own. */
+#define IS_STORED_SQL                                                                              \
+	"pg_column_is_updatable(a.attrelid, a.attnum, false) AND NOT EXISTS"                           \
+	" (SELECT 1 FROM pg_rewrite r WHERE r.ev_class = a.attrelid AND r.ev_type <> '1')"
+
 /* A row for each column, seen through one domain. */
-#define TYPMODS_SQL                                                                                \
-	"SELECT a.attname, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END"              \
+#define CATALOG_FACTS_SQL                                                                          \
+	"SELECT a.attname, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END, %s"          \
 	" FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid"                                    \
 	" WHERE a.attrelid = %s::regclass AND a.attnum > 0"
 
@@ -152,8 +166,8 @@ facts_query(const char *name, List *columns, bool may_take_filters)
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT " SERVER_FACTS_SQL ", %s",
-					 may_take_filters ? TAKES_FILTERS_SQL : "false");
+	appendStringInfo(&sql, "SELECT " SERVER_FACTS_SQL ", %s, " KIND_SQL,
+					 may_take_filters ? TAKES_FILTERS_SQL : "false", quote_literal_cstr(name));
 	foreach (cell, columns)
 	{
 		const char *column = quote_identifier(((ColumnFacts *) lfirst(cell))->name);
@@ -165,7 +179,7 @@ facts_query(const char *name, List *columns, bool may_take_filters)
 }
 
 static void
-take_typmods(RemoteTable *table, List *rows)
+take_catalog_facts(RemoteTable *table, List *rows)
 {
 	ListCell *row;
 	ListCell *cell;
@@ -176,8 +190,10 @@ take_typmods(RemoteTable *table, List *rows)
 			char **values = lfirst(row);
 			ColumnFacts *column = lfirst(cell);
 
-			if (strcmp(column->name, values[0]) == 0)
-				column->typmod = pg_strtoint32(values[1]);
+			if (strcmp(column->name, values[0]) != 0)
+				continue;
+			column->typmod = pg_strtoint32(values[1]);
+			column->is_stored |= strcmp(values[2], "t") == 0;
 		}
 }
 
@@ -194,6 +210,7 @@ remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node, O
 	char *sql = facts_query(name, columns, lists_extension(GetForeignServer(foreign->serverid)));
 	char **facts =
 		linitial(remote_scan_query(routine, node, sql, SERVER_FACTS + 2 * list_length(columns)));
+	bool is_view = strcmp(facts[FACT_KIND], "view") == 0;
 	bool needs_typmods = false;
 	ListCell *cell;
 
@@ -212,12 +229,20 @@ remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node, O
 		column->type = atooid(own[0]);
 		column->has_plain_collation =
 			strcmp(own[1], "\"default\"") == 0 || strcmp(own[1], "\"C\"") == 0;
+		column->is_stored = !is_view;
 		declared_type(relation, column->attribute, &typmod);
 		needs_typmods |= typmod >= 0;
 	}
-	if (needs_typmods && strcmp(facts[FACT_SHOWS_CATALOGS], "t") == 0)
-		take_typmods(table, remote_scan_query(routine, node,
-											  psprintf(TYPMODS_SQL, quote_literal_cstr(name)), 2));
+
+	bool asks_about_view = is_view && table->version >= UPDATABLE_COLUMN_VERSION &&
+						   strcmp(facts[FACT_SHOWS_RULES], "t") == 0;
+
+	if ((needs_typmods || asks_about_view) && strcmp(facts[FACT_SHOWS_CATALOGS], "t") == 0)
+	{
+		sql = psprintf(CATALOG_FACTS_SQL, asks_about_view ? IS_STORED_SQL : "false",
+					   quote_literal_cstr(name));
+		take_catalog_facts(table, remote_scan_query(routine, node, sql, 3));
+	}
 	return table;
 }
 
@@ -243,7 +268,8 @@ remote_table_column(const RemoteTable *table, AttrNumber attribute, const KeyCod
 
 	if (!arrives_unchanged(table, facts) || type_class(type) != type_class(codec->type))
 		return false;
-	column->name = quote_identifier(facts->name);
+	column->name = column->label = quote_identifier(facts->name);
+	column->is_fenced = !facts->is_stored;
 	column->needs_collate = !facts->has_plain_collation;
 	return key_codec_init(&column->codec, codec->hash_family, type,
 						  type_is_collatable(type) ? C_COLLATION_OID : InvalidOid);

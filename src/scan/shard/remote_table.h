@@ -24,8 +24,16 @@ typedef struct RemoteTable
 typedef struct RemoteColumn
 {
 	const char *name;	/* as the remote SQL may refer to it */
+	const char *label;	/* for EXPLAIN */
 	KeyCodec codec;		/* for the shard's type; it orders strings by their bytes */
 	bool needs_collate; /* its own collation is not known to be deterministic */
+
+	/*
+	 * The shard may move a condition deep into a view. There it would compute the column on rows
+	 * that a join drops, and could fail, or split the groups of a collation that ignores case. So a
+	 * column that is not known to be stored is tested only on the statement's finished rows.
+	 */
+	bool is_fenced;
 } RemoteColumn;
 
 /* Might a shard compare such keys as we do? Needs no connection. */

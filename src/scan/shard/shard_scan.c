@@ -75,6 +75,9 @@ send_filters(ForeignScanState *node)
 
 	if (conditions.sql.len > 0)
 		sql = remote_sql_add_conditions(sql, conditions.sql.data);
+	if (conditions.fenced_sql.len > 0)
+		sql = remote_sql_add_fenced_conditions(sql, list_length(remote_scan_columns(own)),
+											   conditions.fenced_sql.data);
 
 	ForeignScan *plan = remote_scan_amend(own, sql, conditions.parameters);
 
