@@ -466,6 +466,25 @@ class Shards(ClusterTest):
         self.assertEqual(self.join("latin", keys, "label")["Remote Filters"], [])
         self.assertEqual(self.join("latin", "few", "id")["Remote Rows"], 10)
 
+    def test_a_shard_with_names_that_our_encoding_lacks(self) -> None:
+        self.shards["plain"].run(
+            'CREATE COLLATION "\u4e2d" FROM "C";'
+            'CREATE TABLE wider (k numeric(5), label text COLLATE "\u4e2d", "\u4e2d" int);'
+            "INSERT INTO wider SELECT k, label FROM facts"
+        )
+        with self.cluster.new_database("ENCODING LATIN1 LOCALE 'C'") as latin:
+            latin.run(
+                "CREATE EXTENSION postgres_fdw; CREATE SERVER s FOREIGN DATA WRAPPER postgres_fdw"
+                f" OPTIONS (host '{self.clusters['plain'].host}', port '5432', dbname 'postgres');"
+                "CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (user 'postgres');"
+                "CREATE FOREIGN TABLE wider (k numeric(5), label text) SERVER s;"
+                "CREATE TABLE one AS SELECT 37::numeric AS k, 'label-1' AS label; ANALYZE one, wider"
+            )
+            latin.set(HASH_JOINS)
+            sql = "SELECT * FROM wider JOIN one USING (k, label)"
+            self.assertEqual(len(latin.rows(sql)), 4)
+            self.assertEqual(latin.total(sql, "Remote Rows"), 20)
+
     def test_a_shard_stopped_in_the_middle(self) -> None:
         with Cluster({"log_statement": "all"}) as doomed, doomed.connect() as shard:
             shard.run(

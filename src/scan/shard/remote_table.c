@@ -57,18 +57,19 @@ typedef enum ServerFact
 	"to_regprocedure('sieve.might_contain(sieve.filter, anycompatible)'), 'EXECUTE') END END"
 
 /* Beside a NULL, a domain gives way to its base type. */
-#define COLUMN_FACTS_SQL "pg_typeof(COALESCE(t.%s, NULL))::oid, pg_collation_for(t.%s::text)"
+#define COLUMN_FACTS_SQL                                                                           \
+	"pg_typeof(COALESCE(t.%s, NULL))::oid, pg_collation_for(t.%s::text) IN ('\"default\"', '\"C\"')"
 
 /* A view can be updated through a column that is stored, or else through rules of its own. */
 #define IS_STORED_SQL                                                                              \
 	"pg_column_is_updatable(a.attrelid, a.attnum, false) AND NOT EXISTS"                           \
 	" (SELECT 1 FROM pg_rewrite r WHERE r.ev_class = a.attrelid AND r.ev_type <> '1')"
 
-/* A row for each column, seen through one domain. */
+/* A row for each column, seen through one domain. Our encoding may lack the others' names. */
 #define CATALOG_FACTS_SQL                                                                          \
 	"SELECT a.attname, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END, %s"          \
 	" FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid"                                    \
-	" WHERE a.attrelid = %s::regclass AND a.attnum > 0"
+	" WHERE a.attrelid = %s::regclass AND a.attnum > 0 AND a.attname IN (%s)"
 
 /* Types that share a class hold their common values as the same text. 0 if we send none. */
 static Oid
@@ -178,6 +179,20 @@ facts_query(const char *name, List *columns, bool may_take_filters)
 	return sql.data;
 }
 
+static char *
+catalog_query(const char *name, List *columns, bool asks_about_view)
+{
+	StringInfoData names;
+	ListCell *cell;
+
+	initStringInfo(&names);
+	foreach (cell, columns)
+		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+						 quote_literal_cstr(((ColumnFacts *) lfirst(cell))->name));
+	return psprintf(CATALOG_FACTS_SQL, asks_about_view ? IS_STORED_SQL : "false",
+					quote_literal_cstr(name), names.data);
+}
+
 static void
 take_catalog_facts(RemoteTable *table, List *rows)
 {
@@ -227,8 +242,7 @@ remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node, O
 		int32 typmod;
 
 		column->type = atooid(own[0]);
-		column->has_plain_collation =
-			strcmp(own[1], "\"default\"") == 0 || strcmp(own[1], "\"C\"") == 0;
+		column->has_plain_collation = strcmp(own[1], "t") == 0;
 		column->is_stored = !is_view;
 		declared_type(relation, column->attribute, &typmod);
 		needs_typmods |= typmod >= 0;
@@ -239,8 +253,7 @@ remote_table_describe(const FdwRoutine *routine, const ForeignScanState *node, O
 
 	if ((needs_typmods || asks_about_view) && strcmp(facts[FACT_SHOWS_CATALOGS], "t") == 0)
 	{
-		sql = psprintf(CATALOG_FACTS_SQL, asks_about_view ? IS_STORED_SQL : "false",
-					   quote_literal_cstr(name));
+		sql = catalog_query(name, columns, asks_about_view);
 		take_catalog_facts(table, remote_scan_query(routine, node, sql, 3));
 	}
 	return table;
