@@ -56,9 +56,26 @@ FROM unnest(ARRAY['(SELECT k FROM ranged, generate_series(1, 5))',
      format('SELECT * FROM %s AS p WHERE k IN (SELECT k FROM scattered)', probe) AS query;
 COMMIT;
 
--- An older snapshot may see rows in the default partition that its bounds now exclude.
+-- An older snapshot may see rows that a partition's bounds now exclude.
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 SELECT partitions_read(join_query('ranged', '100'));
+COMMIT;
+CREATE TABLE moving (k int) PARTITION BY LIST (k);
+CREATE TABLE moving_first PARTITION OF moving FOR VALUES IN (1, 2);
+CREATE TABLE moving_rest PARTITION OF moving DEFAULT;
+INSERT INTO moving SELECT i % 4 FROM generate_series(1, 400) i;
+ANALYZE moving;
+BEGIN;
+SET LOCAL sieve.force = on;
+DECLARE narrowed CURSOR FOR SELECT count(*) FROM moving JOIN unnest(ARRAY[2]) AS k USING (k);
+DECLARE split CURSOR FOR SELECT count(*) FROM moving JOIN unnest(ARRAY[3]) AS k USING (k);
+DELETE FROM moving WHERE k IN (2, 3);
+CREATE TABLE moving_third PARTITION OF moving FOR VALUES IN (3);
+FETCH split;
+ALTER TABLE moving DETACH PARTITION moving_first;
+ALTER TABLE moving ATTACH PARTITION moving_first FOR VALUES IN (1);
+FETCH narrowed;
+SELECT partitions_read('SELECT k FROM moving JOIN unnest(ARRAY[3]) AS k USING (k)');
 COMMIT;
 
 CREATE TABLE log (id int, k int) WITH (autovacuum_enabled = off);

@@ -1,5 +1,6 @@
 #include "runtime/partitions.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -10,6 +11,8 @@
 #include "utils/memutils.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 /* With more keys than this for each partition, hashing leaves none of them out. */
@@ -22,6 +25,7 @@ typedef struct Question
 	int index; /* of the partition */
 	HeldSet *held;
 	const KeyCodec *codec;
+	Snapshot snapshot;
 } Question;
 
 /*
@@ -170,6 +174,38 @@ is_partitioned_by(PartitionKey key, AttrNumber column, const KeyCodec *codec)
 	return key->partopfamily[0] == type->btree_opf;
 }
 
+/*
+ * Attaching a partition checks only the latest rows, of it and of the default partition. An older
+ * snapshot, such as a cursor's, may see others that the bounds exclude. The bounds are in pg_class.
+ */
+static bool
+has_older_bounds(Oid partition, Snapshot snapshot)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
+	bool is_older =
+		TransactionIdIsCurrentTransactionId(writer) ?
+			!IsolationUsesXactSnapshot() && HeapTupleHeaderGetCmin(row->t_data) < snapshot->curcid :
+			!XidInMVCCSnapshot(writer, snapshot);
+
+	ReleaseSysCache(row);
+	return is_older;
+}
+
+/* The default partition's bounds are those of all the others. */
+static bool
+default_has_older_bounds(PartitionDesc partitions, Snapshot snapshot)
+{
+	for (int i = 0; i < partitions->nparts; i++)
+		if (!has_older_bounds(partitions->oids[i], snapshot))
+			return false;
+	return true;
+}
+
 static bool
 child_may_match(Relation parent, Oid child, Question *question)
 {
@@ -179,8 +215,8 @@ child_may_match(Relation parent, Oid child, Question *question)
 	for (question->index = 0; question->index < partitions->nparts; question->index++)
 		if (partitions->oids[question->index] == child)
 		{
-			/* An old snapshot still sees rows that have since moved to a new partition. */
-			if (question->index == question->bounds->default_index && IsolationUsesXactSnapshot())
+			if (question->index == question->bounds->default_index &&
+				!default_has_older_bounds(partitions, question->snapshot))
 				return true;
 			if (question->key->strategy == PARTITION_STRATEGY_RANGE)
 				return range_may_match(question);
@@ -194,7 +230,8 @@ child_may_match(Relation parent, Oid child, Question *question)
 }
 
 bool
-partition_may_match(List *lineage, AttrNumber column, HeldSet *held, const KeyCodec *codec)
+partition_may_match(List *lineage, AttrNumber column, HeldSet *held, const KeyCodec *codec,
+					Snapshot snapshot)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_sieve partitions", ALLOCSET_SMALL_SIZES);
@@ -204,11 +241,20 @@ partition_may_match(List *lineage, AttrNumber column, HeldSet *held, const KeyCo
 
 	for (int level = 1; may_match && level < list_length(lineage); level++)
 	{
+		Oid child = list_nth_oid(lineage, level - 1);
+
+		/* Nor do the bounds further up then hold for its rows. */
+		if (!has_older_bounds(child, snapshot))
+			break;
+
 		Relation parent = table_open(list_nth_oid(lineage, level), AccessShareLock);
-		Question question = {.key = RelationGetPartitionKey(parent), .held = held, .codec = codec};
+		Question question = {.key = RelationGetPartitionKey(parent),
+							 .held = held,
+							 .codec = codec,
+							 .snapshot = snapshot};
 
 		if (is_partitioned_by(question.key, get_attnum(RelationGetRelid(parent), name), codec))
-			may_match = child_may_match(parent, list_nth_oid(lineage, level - 1), &question);
+			may_match = child_may_match(parent, child, &question);
 		table_close(parent, NoLock);
 	}
 	MemoryContextSwitchTo(caller);

@@ -6,11 +6,12 @@
 
 #include "access/attnum.h"
 #include "nodes/pg_list.h"
+#include "utils/snapshot.h"
 
 #include "runtime/held_set.h"
 
 /* The lineage is the partition, which the column belongs to, and then its ancestors. */
 extern bool partition_may_match(List *lineage, AttrNumber column, HeldSet *held,
-								const KeyCodec *codec);
+								const KeyCodec *codec, Snapshot snapshot);
 
 #endif

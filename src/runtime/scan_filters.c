@@ -140,7 +140,8 @@ rules_out_partition(const Probe *probe)
 	if (IsolationIsSerializable() && !IsA(probe->consumer->scan, ForeignScanState))
 		return false;
 	return lineage != NIL && filter->may_skip && filter->columns[0] > 0 &&
-		   !partition_may_match(lineage, filter->columns[0], probe->held, &filter->codecs[0]);
+		   !partition_may_match(lineage, filter->columns[0], probe->held, &filter->codecs[0],
+								probe->consumer->scan->ps.state->es_snapshot);
 }
 
 static void
