@@ -169,8 +169,11 @@ is_partitioned_by(PartitionKey key, AttrNumber column, const KeyCodec *codec)
 	if (key->partattrs[0] != column || type->hash_opf != codec->hash_family ||
 		key->partcollation[0] != codec->collation)
 		return false;
+
+	/* PostgreSQL 15 hashes the padding of a bpchar whose collation is nondeterministic. */
 	if (key->strategy == PARTITION_STRATEGY_HASH)
-		return key->partnatts == 1 && key->partopfamily[0] == type->hash_opf;
+		return key->partnatts == 1 && key->partopfamily[0] == type->hash_opf &&
+			   (!OidIsValid(codec->collation) || get_collation_isdeterministic(codec->collation));
 	return key->partopfamily[0] == type->btree_opf;
 }
 

@@ -52,6 +52,23 @@ class Collations(ClusterTest):
         self.assertEqual(self.db.rows(query), [("A7",)])
         self.assertGreater(self.db.removed(query), 0)
 
+    def test_padding_moves_a_caseless_key_to_another_hash_partition(self) -> None:
+        self.db.run("CREATE TABLE padded (word bpchar COLLATE caseless) PARTITION BY HASH (word)")
+        for i in range(4):
+            self.db.run(
+                f"CREATE TABLE padded_{i} PARTITION OF padded"
+                f" FOR VALUES WITH (MODULUS 4, REMAINDER {i})"
+            )
+        self.db.run("""
+            INSERT INTO padded SELECT letter || repeat(' ', n)
+            FROM unnest('{a, b}'::text[]) AS letter, generate_series(1, 50) AS n;
+            CREATE TABLE bare AS SELECT 'A'::bpchar AS word;
+            ANALYZE padded, bare""")
+        self.db.set(SERIAL | FORCED)
+        query = "SELECT count(*) FROM padded JOIN bare USING (word)"
+        self.assertEqual(self.db.value(query), 50)
+        self.assertEqual(self.db.removed(query), 50)
+
     def test_an_exact_key_does_not_split_a_caseless_group(self) -> None:
         self.db.run("""
             CREATE TABLE words (word text COLLATE caseless);
