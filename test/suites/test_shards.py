@@ -449,7 +449,7 @@ class Shards(ClusterTest):
             "CREATE TABLE cased (label text COLLATE caseless);"
             "INSERT INTO cased SELECT label FROM facts UNION ALL SELECT upper(label) FROM facts"
         )
-        self.view("sieved", "label text, n int", "SELECT label, count(*) AS n FROM cased GROUP BY 1")
+        self.view("sieved", "label text, n int", "SELECT label, count(*) n FROM cased GROUP BY 1")
         for limit in (1000, 0):
             self.db.set({"sieve.shard_list_limit": limit})
             self.assertEqual(self.join("seen", "few", "label")["Remote Rows"], 10)
@@ -478,7 +478,8 @@ class Shards(ClusterTest):
                 f" OPTIONS (host '{self.clusters['plain'].host}', port '5432', dbname 'postgres');"
                 "CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (user 'postgres');"
                 "CREATE FOREIGN TABLE wider (k numeric(5), label text) SERVER s;"
-                "CREATE TABLE one AS SELECT 37::numeric AS k, 'label-1' AS label; ANALYZE one, wider"
+                "CREATE TABLE one AS SELECT 37::numeric AS k, 'label-1' AS label;"
+                "ANALYZE one, wider"
             )
             latin.set(HASH_JOINS)
             sql = "SELECT * FROM wider JOIN one USING (k, label)"
