@@ -480,17 +480,17 @@ query_has_indexes(List *queries)
 	return false;
 }
 
-typedef struct ColumnSearch
+typedef struct ColumnTrace
 {
 	List *queries; /* the current one first */
 	int *nodes;	   /* met so far */
-} ColumnSearch;
+} ColumnTrace;
 
-static bool search_column(ColumnSearch search, AttrNumber number);
+static bool search_column(ColumnTrace search, AttrNumber number);
 
 /* An aggregate or a window is computed before any condition on it. */
 static bool
-value_resists(Node *node, ColumnSearch *search)
+value_resists(Node *node, ColumnTrace *search)
 {
 	const Var *column = (const Var *) node;
 
@@ -508,15 +508,15 @@ value_resists(Node *node, ColumnSearch *search)
 
 	if (merged != NIL)
 		return column->varattno <= 0 ||
-			   search_column((ColumnSearch){merged, search->nodes}, column->varattno);
+			   search_column((ColumnTrace){merged, search->nodes}, column->varattno);
 	if (entry->rtekind == RTE_JOIN && column->varattno > 0)
 		return value_resists(list_nth(entry->joinaliasvars, column->varattno - 1),
-							 &(ColumnSearch){queries, search->nodes});
+							 &(ColumnTrace){queries, search->nodes});
 	return entry->rtekind != RTE_RELATION && entry->rtekind != RTE_CTE;
 }
 
 static bool
-search_column(ColumnSearch search, AttrNumber number)
+search_column(ColumnTrace search, AttrNumber number)
 {
 	Query *query = linitial(search.queries);
 	Node *value = (Node *) get_tle_by_resno(query->targetList, number)->expr;
@@ -529,7 +529,7 @@ search_column(ColumnSearch search, AttrNumber number)
 	{
 		List *branch = merged_queries(lfirst(cell), search.queries);
 
-		if (branch != NIL && search_column((ColumnSearch){branch, search.nodes}, number))
+		if (branch != NIL && search_column((ColumnTrace){branch, search.nodes}, number))
 			return true;
 	}
 	return false;
@@ -538,7 +538,7 @@ search_column(ColumnSearch search, AttrNumber number)
 bool
 column_resists_conditions(List *queries, AttrNumber number)
 {
-	return search_column((ColumnSearch){queries, &(int){0}}, number);
+	return search_column((ColumnTrace){queries, &(int){0}}, number);
 }
 
 typedef struct Rereading
